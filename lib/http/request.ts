@@ -1,0 +1,17 @@
+/** A request to a URL binding, as plain data: a script sends it from its thread. */
+export interface HttpRequest {
+  readonly method: string;
+  /** Appended to the binding's URL, which it may not leave. It may carry a query string. */
+  readonly path: string;
+  readonly params: readonly (readonly [name: string, value: string])[];
+  readonly headers: Readonly<Record<string, string>>;
+  readonly body?: string | Uint8Array;
+}
+
+export interface HttpResponse {
+  readonly status: number;
+  /** Names are in lower case. */
+  readonly headers: Readonly<Record<string, string>>;
+  /** Already decompressed. */
+  readonly body: Uint8Array;
+}
