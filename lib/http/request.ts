@@ -6,6 +6,8 @@ export interface HttpRequest {
   readonly params: readonly (readonly [name: string, value: string])[];
   readonly headers: Readonly<Record<string, string>>;
   readonly body?: string | Uint8Array;
+  /** False returns a redirect as it is. By default it is followed. */
+  readonly redirect?: boolean;
 }
 
 export interface HttpResponse {
