@@ -1,0 +1,92 @@
+import type { LambdaClient } from '@aws-sdk/client-lambda';
+import type { CreateScheduleInput, SchedulerClient } from '@aws-sdk/client-scheduler';
+import type { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
+import type { SFNClient } from '@aws-sdk/client-sfn';
+import { REQUEST_TIMEOUT_MS, WireClient } from './dynamo-client.ts';
+
+/** Left empty, the SDK finds everything in the environment. */
+export interface AwsConfig {
+  readonly endpoint?: string;
+  readonly region?: string;
+  readonly profile?: string;
+  readonly credentials?: { readonly accessKeyId: string; readonly secretAccessKey: string };
+  /** The first wait between retries, which then doubles. */
+  readonly retryDelayMs?: number;
+}
+
+/**
+ * Every request that the engine makes to AWS, each sent once. Clients other than DynamoDB's load on first
+ * use, so a cold start pays only for what the function needs.
+ */
+export class Aws {
+  readonly dynamo: WireClient;
+  readonly retryDelayMs: number;
+  private readonly config;
+  private lambda?: LambdaClient;
+  private scheduler?: SchedulerClient;
+  private secrets?: SecretsManagerClient;
+  private states?: SFNClient;
+
+  constructor({ retryDelayMs = 25, ...config }: AwsConfig = {}) {
+    const agent = { keepAlive: true, maxSockets: Infinity };
+    const requestHandler = {
+      requestTimeout: REQUEST_TIMEOUT_MS,
+      throwOnRequestTimeout: true,
+      httpAgent: agent,
+      httpsAgent: agent,
+    };
+    this.config = { ...config, maxAttempts: 1, requestHandler };
+    this.retryDelayMs = retryDelayMs;
+    this.dynamo = new WireClient(this.config);
+  }
+
+  /** A schedule that exists already counts as created. */
+  async createSchedule(schedule: CreateScheduleInput): Promise<void> {
+    const { SchedulerClient, CreateScheduleCommand } = await import('./clients/scheduler.ts');
+    this.scheduler ??= new SchedulerClient(this.config);
+    await this.scheduler.send(new CreateScheduleCommand(schedule)).catch(unless('ConflictException'));
+  }
+
+  /** Invokes a Lambda without waiting for it. */
+  async invoke(FunctionName: string, event: object): Promise<void> {
+    const { LambdaClient, InvokeCommand } = await import('./clients/lambda.ts');
+    this.lambda ??= new LambdaClient(this.config);
+    await this.lambda.send(
+      new InvokeCommand({ FunctionName, InvocationType: 'Event', Payload: JSON.stringify(event) }),
+    );
+  }
+
+  async secret(SecretId: string): Promise<string> {
+    const { SecretsManagerClient, GetSecretValueCommand } = await import('./clients/secrets.ts');
+    this.secrets ??= new SecretsManagerClient(this.config);
+    const { SecretString, SecretBinary } = await this.secrets.send(new GetSecretValueCommand({ SecretId }));
+    return SecretString ?? new TextDecoder().decode(SecretBinary);
+  }
+
+  /** An execution with this name, running or ended, counts as started. */
+  async startExecution(stateMachineArn: string, name: string, input: object): Promise<void> {
+    const { SFNClient, StartExecutionCommand } = await import('./clients/states.ts');
+    this.states ??= new SFNClient(this.config);
+    const command = new StartExecutionCommand({ stateMachineArn, name, input: JSON.stringify(input) });
+    await this.states.send(command).catch(unless('ExecutionAlreadyExists'));
+  }
+
+  async isRunning(executionArn: string): Promise<boolean> {
+    const { SFNClient, DescribeExecutionCommand } = await import('./clients/states.ts');
+    this.states ??= new SFNClient(this.config);
+    const command = new DescribeExecutionCommand({ executionArn });
+    return (await this.states.send(command).catch(unless('ExecutionDoesNotExist')))?.status === 'RUNNING';
+  }
+
+  destroy(): void {
+    for (const client of [this.dynamo, this.lambda, this.scheduler, this.secrets, this.states])
+      client?.destroy();
+  }
+}
+
+function unless(name: string): (error: Error) => undefined {
+  return (error) => {
+    if (error.name !== name) throw error;
+    return undefined;
+  };
+}

@@ -1,0 +1,57 @@
+import { randomUUID } from 'node:crypto';
+import { inspect } from 'node:util';
+import { ExactNumber, parseNumber } from './exact-number.ts';
+import { bytesOf } from './values.ts';
+
+const RAW = randomUUID();
+const QUOTED_RAW = new RegExp(`"${RAW}([^"]*)"`, 'g');
+
+/** JSON that loses nothing an item can hold: every digit, a set as an array, binary as base64. */
+export function stringify(value: unknown, options: { sortKeys?: boolean; indent?: number } = {}): string {
+  function replace(this: Record<string, unknown>, name: string, json: unknown): unknown {
+    const original = this[name];
+    if (original instanceof ExactNumber || typeof original === 'bigint') return RAW + original.toString();
+    if (typeof json !== 'object' || json === null || Array.isArray(json)) return json;
+    if (json instanceof Set) return [...json];
+    const bytes = bytesOf(original);
+    if (bytes) return bytes.toString('base64');
+    return options.sortKeys
+      ? Object.fromEntries(Object.entries(json).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : json;
+  }
+  const text: string | undefined = JSON.stringify(value, replace, options.indent);
+  return text?.replace(QUOTED_RAW, '$1') ?? 'undefined';
+}
+
+const MAX_LINE = 64 * 1024;
+
+/** What `log(...values)` prints. It never throws. */
+export function logLine(values: readonly unknown[]): string {
+  const line = values.map(printable).join(' ');
+  return line.length > MAX_LINE
+    ? `${line.slice(0, MAX_LINE)}… (${line.length - MAX_LINE} more characters)`
+    : line;
+}
+
+export function printable(value: unknown): string {
+  try {
+    if (value instanceof Error) return value.toString();
+    return typeof value === 'object' ? stringify(value) : String(value as string);
+  } catch {
+    return inspect(value, { breakLength: Infinity, customInspect: false, showProxy: true });
+  }
+}
+
+const STRING_OR_LONG_NUMBER = /"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]{15,}/g;
+
+/** The inverse of `stringify`, as far as numbers go. */
+export function parse(json: string | undefined): unknown {
+  if (json === undefined) return undefined;
+  const tagged = json.replace(STRING_OR_LONG_NUMBER, (token) =>
+    token.startsWith('"') ? token : `"${RAW}${token}"`,
+  );
+  if (tagged === json) return JSON.parse(json);
+  return JSON.parse(tagged, (_, value: unknown) =>
+    typeof value === 'string' && value.startsWith(RAW) ? parseNumber(value.slice(RAW.length)) : value,
+  );
+}

@@ -1,0 +1,56 @@
+import { Buffer } from 'node:buffer';
+import { isStorableNumber } from './exact-number.ts';
+import type { Attribute, Item } from './item.ts';
+
+export const MAX_ITEM_BYTES = 400 * 1024;
+const MAX_NESTING = 32;
+const SMALL_NUMBER = /^-?\d{1,19}(?:\.\d{1,19})?$/;
+const LONE_SURROGATE = /\p{Surrogate}/u;
+
+/** The size that DynamoDB counts against its 400 KB. */
+export function itemSize(item: Item): number {
+  let size = 0;
+  for (const name of Object.keys(item)) size += Buffer.byteLength(name) + attributeSize(item[name]!);
+  return size;
+}
+
+export function attributeSize(attribute: Attribute): number {
+  if (attribute.S !== undefined) return Buffer.byteLength(attribute.S);
+  if (attribute.N !== undefined) return numberSize(attribute.N);
+  if (attribute.M !== undefined) return 3 + Object.keys(attribute.M).length + itemSize(attribute.M);
+  if (attribute.L !== undefined) return 3 + sum(attribute.L, (element) => 1 + attributeSize(element));
+  if (attribute.B !== undefined) return Buffer.byteLength(attribute.B, 'base64');
+  if (attribute.SS !== undefined) return sum(attribute.SS, (S) => attributeSize({ S }));
+  if (attribute.NS !== undefined) return sum(attribute.NS, numberSize);
+  if (attribute.BS !== undefined) return sum(attribute.BS, (B) => attributeSize({ B }));
+  return 1;
+}
+
+function numberSize(text: string): number {
+  return 1 + Math.min(20, Math.ceil(text.length / 2));
+}
+
+function sum<T>(values: T[], size: (value: T) => number): number {
+  return values.reduce((total, value) => total + size(value), 0);
+}
+
+/** Whether DynamoDB can hold this field as it is. JSON allows more: `1e308`, `""` as a name, any nesting. */
+export function isStorableField(name: string, attribute: Attribute, depth = 1): boolean {
+  // Many clients lose a field named __proto__, or are harmed by it.
+  return name !== '' && name !== '__proto__' && isStorableText(name) && isStorable(attribute, depth);
+}
+
+function isStorable(attribute: Attribute, depth: number): boolean {
+  const { S, N, M, L } = attribute;
+  if (S !== undefined) return isStorableText(S);
+  if (N !== undefined) return SMALL_NUMBER.test(N) || isStorableNumber(N);
+  if (M !== undefined)
+    return depth < MAX_NESTING && Object.keys(M).every((name) => isStorableField(name, M[name]!, depth + 1));
+  if (L !== undefined) return depth < MAX_NESTING && L.every((element) => isStorable(element, depth + 1));
+  return attribute.SS?.every(isStorableText) ?? attribute.NS?.every(isStorableNumber) ?? true;
+}
+
+/** Half of a surrogate pair has no UTF-8 form. */
+export function isStorableText(text: string): boolean {
+  return !LONE_SURROGATE.test(text);
+}

@@ -1,0 +1,15 @@
+import { ignore } from './deferred.ts';
+
+/** Runs jobs that share a key one at a time, in the order asked. */
+export class Turns {
+  private readonly last = new Map<string, Promise<unknown>>();
+
+  take<T>(key: string, job: () => Promise<T>): Promise<T> {
+    const result = this.last.get(key)?.then(job) ?? job();
+    const end = result
+      .then(ignore, ignore)
+      .then(() => this.last.get(key) === end && this.last.delete(key)) as Promise<unknown>;
+    this.last.set(key, end);
+    return result;
+  }
+}
