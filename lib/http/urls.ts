@@ -26,7 +26,8 @@ export class Urls {
   ) {}
 
   send(name: string, request: HttpRequest, requests: Requests, caller: Caller): Promise<HttpResponse> {
-    const endpoint = this.endpoints.get(name) ?? new Endpoint(this.spec.bindings[name] as UrlBinding, this.spec, this.clock);
+    const endpoint =
+      this.endpoints.get(name) ?? new Endpoint(this.spec.bindings[name] as UrlBinding, this.spec, this.clock);
     this.endpoints.set(name, endpoint);
     return endpoint.send(request, requests, caller);
   }
@@ -50,7 +51,9 @@ class Endpoint {
     const [turn, done] = [deferred(), deferred()];
     void this.limit(() => (turn.resolve(), done.promise));
     try {
-      const [client] = await caller.queue(Promise.all([this.client, turn.promise, this.loadSecret(requests)]));
+      const [client] = await caller.queue(
+        Promise.all([this.client, turn.promise, this.loadSecret(requests)]),
+      );
       await requests.fence?.();
       caller.signal.throwIfAborted();
       return await client.send(request, caller.signal);
@@ -63,7 +66,10 @@ class Endpoint {
     const id = this.binding.auth?.secret;
     if (id === undefined) return undefined;
     if (!this.secret || this.clock.now() - this.secret.at > SECRET_MS) {
-      const secret = { value: requests.retry('GetSecretValue', () => requests.aws.secret(id)), at: this.clock.now() };
+      const secret = {
+        value: requests.retry('GetSecretValue', () => requests.aws.secret(id)),
+        at: this.clock.now(),
+      };
       secret.value.catch(() => (secret.at = -Infinity));
       this.secret = secret;
     }

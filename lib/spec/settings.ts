@@ -17,11 +17,39 @@ export function resolveSettings(face: Face, given: Partial<Settings>): Settings 
   const longer = 'Lambda cannot give more: continue long work in a timer';
   return {
     feedBoundary,
-    onDeployTimeoutMs: within('onDeployTimeout', given.onDeployTimeoutMs ?? 60 * SECOND, 1, MAX_ON_DEPLOY_MS, ' ms', longer),
+    onDeployTimeoutMs: within(
+      'onDeployTimeout',
+      given.onDeployTimeoutMs ?? 60 * SECOND,
+      1,
+      MAX_ON_DEPLOY_MS,
+      ' ms',
+      longer,
+    ),
     timeoutMs: within('timeout', given.timeoutMs ?? 60 * SECOND, 1, MAX_CALL_MS, ' ms', longer),
-    retries: within('retries', given.retries ?? (face === 'script' ? 0 : 2), 0, 10, '', 'Retry further with a timer'),
-    timerContextBytes: within('timerContextSize', given.timerContextBytes ?? 1024, 2, 350 * 1024, ' bytes', 'Keep larger data in a table'),
-    maxResponseBytes: within('maxResponseSize', given.maxResponseBytes ?? 100 * MB, 1, 500 * MB, ' bytes', 'Fetch larger data in parts'),
+    retries: within(
+      'retries',
+      given.retries ?? (face === 'script' ? 0 : 2),
+      0,
+      10,
+      '',
+      'Retry further with a timer',
+    ),
+    timerContextBytes: within(
+      'timerContextSize',
+      given.timerContextBytes ?? 1024,
+      2,
+      350 * 1024,
+      ' bytes',
+      'Keep larger data in a table',
+    ),
+    maxResponseBytes: within(
+      'maxResponseSize',
+      given.maxResponseBytes ?? 100 * MB,
+      1,
+      500 * MB,
+      ' bytes',
+      'Fetch larger data in parts',
+    ),
   };
 }
 
@@ -32,7 +60,9 @@ function within(name: string, value: number, min: number, max: number, unit: str
 }
 
 /** The Lambda timeouts, in seconds, that the engine needs for these settings. */
-export function lambdaTimeouts(settings: Settings): Record<'onDeploy' | 'stream' | 'timer' | 'catchUp' | 'control', number> {
+export function lambdaTimeouts(
+  settings: Settings,
+): Record<'onDeploy' | 'stream' | 'timer' | 'catchUp', number> {
   // A module that spins is stopped only by its Lambda's timeout, so these are no longer than they must be.
   const batch = Math.ceil(settings.timeoutMs / SECOND) + 60;
   return {
@@ -40,6 +70,10 @@ export function lambdaTimeouts(settings: Settings): Record<'onDeploy' | 'stream'
     stream: batch,
     catchUp: batch + 120,
     timer: Math.min(900, batch + 420),
-    control: 60,
   };
 }
+
+export const CONTROL_TIMEOUT_SECONDS = 60;
+export const DEFAULT_MEMORY_MB = 1024;
+/** Group commit gains with the batch, and Lambda never waits to fill one. */
+export const DEFAULT_BATCH_SIZE = 1000;

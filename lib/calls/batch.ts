@@ -1,0 +1,113 @@
+import { messageOf } from '../errors.ts';
+import { digest } from '../items/content.ts';
+import { jsonIn } from '../state/rows.ts';
+import { deliver, type Delivered, type Task } from './deliver.ts';
+import type { Shift } from './shift.ts';
+import type { Thrown } from './thrown.ts';
+
+const MAX_CONCURRENT_ITEMS = 1000;
+
+/** A task is to blame once the process has died this often with only that task running. */
+export const MAX_DEATHS = 2;
+export const KILLED_THE_WORKER: Thrown = {
+  error: 'The call killed its worker: it never yielded, ran out of memory or crashed the process.',
+};
+
+/** One entry for each task, empty if the task must come again. */
+export type BatchResult = (Delivered | undefined)[];
+
+/** Delivers tasks in order for each item, and concurrently across items. */
+export async function runBatch(shift: Shift, tasks: readonly Task[]): Promise<BatchResult> {
+  const lanes = new Map<string, number[]>();
+  tasks.forEach(({ trigger }, index) => {
+    const key = trigger.kind === 'change' ? trigger.id : `\0${trigger.callback} ${trigger.reference}`;
+    if (lanes.get(key)?.push(index) === undefined) lanes.set(key, [index]);
+  });
+  const result: BatchResult = Array.from(tasks, () => undefined);
+  const waiting = lanes.values();
+  let firstUndone = Infinity;
+
+  async function runLanes(): Promise<void> {
+    for (const lane of waiting) {
+      // All from the first undone task will come again, so starting a later one would only repeat it.
+      for (const index of lane) {
+        if (index > firstUndone) break;
+        try {
+          result[index] = await deliver(shift, tasks[index]!);
+        } catch (error) {
+          if (firstUndone === Infinity) reportInterruption(shift, error);
+          firstUndone = Math.min(firstUndone, index);
+        }
+      }
+    }
+  }
+  await Promise.all(Array.from({ length: Math.min(lanes.size, MAX_CONCURRENT_ITEMS) }, runLanes));
+  return result;
+}
+
+export function reportInterruption(shift: Shift, error: unknown): void {
+  shift.host.telemetry.report('warn', 'Work was interrupted and will be delivered again', {
+    cause: messageOf(error),
+  });
+  shift.count('Interrupted');
+}
+
+interface Trace {
+  /** The task that was running alone, and how often the process has died under it. */
+  readonly eventId?: string;
+  readonly deaths: number;
+}
+
+/**
+ * As `runBatch`, for a batch that may have killed a process before. It leaves a trace that an orderly end
+ * removes. Finding one, it runs the tasks singly and notes each first, so the next death names the culprit.
+ */
+export async function runSuspectBatch(
+  shift: Shift,
+  name: string,
+  tasks: readonly Task[],
+): Promise<BatchResult> {
+  const key = { pk: `trace#${digest(name)}` };
+  const leave = (trace: Trace): Promise<void> =>
+    shift.state.put(key, { trace: { S: JSON.stringify(trace) } });
+  const found = jsonIn<Trace>(await shift.state.get(key), 'trace');
+  try {
+    if (found) return await runSingly(shift, tasks, found, leave);
+    await leave({ deaths: 0 });
+    return await runBatch(shift, tasks);
+  } finally {
+    await shift.tidy((state) => state.delete(key));
+  }
+}
+
+async function runSingly(
+  shift: Shift,
+  tasks: readonly Task[],
+  found: Trace,
+  leave: (trace: Trace) => Promise<void>,
+): Promise<BatchResult> {
+  const result: BatchResult = Array.from(tasks, () => undefined);
+  try {
+    const suspect = tasks.findIndex(({ trigger }) => trigger.eventId === found.eventId);
+    for (const [index, task] of tasks.entries()) {
+      const deaths = index === suspect ? found.deaths + 1 : 0;
+      // Tasks before the suspect run again, under its name, so that its count stands.
+      if (index >= suspect) await leave({ eventId: task.trigger.eventId, deaths });
+      result[index] = await deliver(
+        shift,
+        deaths >= MAX_DEATHS ? { ...task, condemned: KILLED_THE_WORKER } : task,
+      );
+      // Ending here moves the checkpoint past the culprit, and the rest run at full speed again.
+      if (deaths >= MAX_DEATHS) break;
+    }
+  } catch (error) {
+    reportInterruption(shift, error);
+  }
+  return result;
+}
+
+/** How many tasks at the start of a batch are done. */
+export function doneCount(result: BatchResult): number {
+  const firstUndone = result.indexOf(undefined);
+  return firstUndone < 0 ? result.length : firstUndone;
+}

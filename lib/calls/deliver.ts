@@ -1,0 +1,59 @@
+import { setTimeout } from 'node:timers/promises';
+import { Interrupted } from '../errors.ts';
+import type { Outcome } from './call.ts';
+import { keepFailure } from './failures.ts';
+import type { Shift } from './shift.ts';
+import type { Thrown } from './thrown.ts';
+import { handlerOf, type Change, type TimerFiring } from './trigger.ts';
+
+/** How often a call runs again because other calls of the function keep changing its item. */
+const MAX_RERUNS = 10;
+
+export interface Task {
+  readonly trigger: Change | TimerFiring;
+  /** What to keep if it fails, when that is not `trigger`: a replay keeps the first event. */
+  readonly original?: Change | TimerFiring;
+  /** Set when the call must not run, and is a failure for this reason. */
+  readonly condemned?: Thrown;
+}
+
+export type Delivered = 'handled' | 'failed';
+
+/** Calls the handler until its effects are stored or its failure is. Rejects if the task must come again. */
+export async function deliver(shift: Shift, task: Task): Promise<Delivered> {
+  const thrown = task.condemned ?? (await attempt(shift, task.trigger));
+  if (thrown) await keepFailure(shift, task.original ?? task.trigger, thrown);
+  else shift.count(task.trigger.kind === 'timer' ? 'TimersFired' : 'Handled');
+  return thrown ? 'failed' : 'handled';
+}
+
+async function attempt(shift: Shift, first: Change | TimerFiring): Promise<Thrown | undefined> {
+  const names = await shift.handlers.load();
+  // It loaded for OnDeploy, so this is no fault of the record's.
+  if ('error' in names) throw new Interrupted(`The function's code did not load: ${names.error}`);
+  let [trigger, retries, reruns] = [first, 0, 0];
+  for (;;) {
+    if (!names.has(handlerOf(trigger))) {
+      return trigger.kind === 'timer'
+        ? { error: `The timer's callback ${trigger.callback} does not exist in this revision.` }
+        : undefined;
+    }
+    const outcome: Outcome = await shift.call(trigger);
+    switch (outcome.kind) {
+      case 'done':
+        return undefined;
+      case 'interrupted':
+        throw outcome.error;
+      case 'stale':
+        if (++reruns > MAX_RERUNS)
+          throw new Interrupted('Other calls of this function keep changing the item.');
+        trigger = (trigger as Change).item
+          ? { ...(trigger as Change), item: outcome.current }
+          : { ...(trigger as Change), recreated: outcome.current };
+        break;
+      case 'failed':
+        if (outcome.timedOut || retries >= shift.revision.spec.settings.retries) return outcome.thrown;
+        await setTimeout(shift.host.aws.retryDelayMs * 2 ** ++retries);
+    }
+  }
+}

@@ -1,0 +1,152 @@
+import { setImmediate } from 'node:timers/promises';
+import { Requests } from '../aws/requests.ts';
+import { SECOND } from '../clock.ts';
+import { ignore } from '../deferred.ts';
+import { Interrupted } from '../errors.ts';
+import type { Host, Invocation, Metric } from '../host.ts';
+import type { Urls } from '../http/urls.ts';
+import type { Revision } from '../state/control.ts';
+import type { Licence } from '../state/gate.ts';
+import { rowAddress } from '../state/rows.ts';
+import { StateTable } from '../state/state-table.ts';
+import type { Address } from '../tables/address.ts';
+import { Tables, type Journal } from '../tables/tables.ts';
+import type { Alarms } from '../timers/alarms.ts';
+import { timerKey } from '../timers/rows.ts';
+import { Call, type Outcome } from './call.ts';
+import type { Handlers } from './handlers.ts';
+import type { Trigger } from './trigger.ts';
+
+const TICK_MS = 50;
+/** Kept free before Lambda's deadline, to answer in. */
+const RESERVE_MS = 2 * SECOND;
+
+export interface ShiftOptions {
+  readonly host: Host;
+  readonly invocation: Invocation;
+  readonly licence: Licence;
+  readonly revision: Revision;
+  readonly handlers: Handlers;
+  readonly urls: Urls;
+  readonly alarms: (state: StateTable) => Alarms;
+  /** OnDeploy's differences: it logs its writes, and outwaits AWS since nothing delivers it again. */
+  readonly deploy?: { readonly journal: (shift: Shift) => Journal };
+}
+
+/**
+ * The calls of one invocation under one opening of the gate, and what they share. Once it ends, nothing that
+ * belongs to it can send a request, even if Lambda thaws it during a later invocation.
+ */
+export class Shift {
+  readonly host: Host;
+  readonly revision: Revision;
+  readonly handlers: Handlers;
+  readonly urls: Urls;
+  readonly requests: Requests;
+  readonly tables: Tables;
+  readonly state: StateTable;
+  readonly alarms: Alarms;
+  private readonly calls = new Set<Call>();
+  private readonly counts = new Map<Metric, number>();
+  private readonly ticker = setInterval(() => this.tick(), TICK_MS);
+  private tickedAt = performance.now();
+  private turn?: Promise<void>;
+  private unfenced?: StateTable;
+  private ended?: Interrupted;
+
+  constructor(private readonly options: ShiftOptions) {
+    const { host, revision, deploy } = options;
+    ({ host: this.host, revision: this.revision, handlers: this.handlers, urls: this.urls } = options);
+    this.requests = new Requests(host.aws, () => this.fence(), deploy && Infinity);
+    this.state = new StateTable(host, this.requests);
+    this.tables = new Tables(host, this.requests, revision.spec.source.table, deploy?.journal(this));
+    this.alarms = options.alarms(this.state);
+  }
+
+  async call(trigger: Trigger): Promise<Outcome> {
+    const allowed = this.mayStart();
+    if (allowed !== true && !(await allowed)) return { kind: 'interrupted', error: this.reasonToStop() };
+    const call = new Call(this, trigger);
+    this.calls.add(call);
+    const outcome = await call.run();
+    this.calls.delete(call);
+    return outcome;
+  }
+
+  /** A call starts only if its whole timeout fits before Lambda's deadline. */
+  mayStart(): boolean | Promise<boolean> {
+    return !this.ended && this.hasTime() && this.options.licence.mayStart();
+  }
+
+  reasonToStop(): Interrupted {
+    return this.ended ?? new Interrupted(this.hasTime() ? 'The gate closed.' : "Lambda's deadline is near.");
+  }
+
+  timerAddress(callback: string, reference: string): Address {
+    return rowAddress(this.state.schema, timerKey(callback, reference));
+  }
+
+  count(metric: Metric): void {
+    this.counts.set(metric, (this.counts.get(metric) ?? 0) + 1);
+  }
+
+  /** Reports the greatest of the values given. */
+  observe(metric: Metric, value: number): void {
+    this.counts.set(metric, Math.max(this.counts.get(metric) ?? 0, value));
+  }
+
+  /** The next turn of the event loop. */
+  nextTurn(): Promise<void> {
+    return (this.turn ??= setImmediate().then(() => (this.turn = undefined)));
+  }
+
+  /** Bookkeeping that must be tried even once the gate has closed. Nothing is lost if it fails. */
+  tidy(job: (state: StateTable) => Promise<unknown>): Promise<void> {
+    this.unfenced ??= new StateTable(this.host, new Requests(this.host.aws, undefined, 2));
+    return job(this.unfenced).then(ignore, ignore);
+  }
+
+  /** Stops the calls that are left. */
+  interrupt(reason: string): void {
+    const error = (this.ended ??= new Interrupted(reason));
+    for (const call of this.calls) call.stop({ kind: 'interrupted', error });
+  }
+
+  end(): void {
+    this.interrupt('The invocation has ended.');
+    clearInterval(this.ticker);
+    for (const [metric, count] of this.counts) this.host.telemetry.metric(metric, count);
+  }
+
+  private hasTime(): boolean {
+    const { deploy, invocation } = this.options;
+    return (
+      deploy !== undefined ||
+      this.host.clock.now() + this.revision.spec.settings.timeoutMs + 2 * RESERVE_MS < invocation.deadline
+    );
+  }
+
+  private fence(): Promise<void> | undefined {
+    const { invocation, licence, deploy } = this.options;
+    const late =
+      invocation.signal.aborted || (!deploy && this.host.clock.now() > invocation.deadline - RESERVE_MS);
+    if (late) this.interrupt("Lambda's deadline is near.");
+    const allowed = !this.ended && licence.mayContinue();
+    if (allowed === true) return undefined;
+    return Promise.resolve(allowed).then((yes) => {
+      if (!yes) this.interrupt('The gate closed.');
+      if (this.ended) throw this.ended;
+    });
+  }
+
+  private tick(): void {
+    this.options.licence.tend();
+    this.fence()?.catch(ignore);
+    // While one module call hogs the processor, the others are not taking their time.
+    const now = performance.now();
+    const elapsed = Math.min(now - this.tickedAt, 2 * TICK_MS);
+    this.tickedAt = now;
+    if (!this.options.deploy)
+      for (const call of this.calls) call.charge(elapsed, this.revision.spec.settings.timeoutMs);
+  }
+}

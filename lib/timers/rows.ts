@@ -1,0 +1,57 @@
+import { randomUUID } from 'node:crypto';
+import type { Timer, TimerFiring } from '../calls/trigger.ts';
+import { digest } from '../items/content.ts';
+import type { Item } from '../items/item.ts';
+import { DUE_INDEX, jsonIn, number, numberIn, row, type RowKey } from '../state/rows.ts';
+import type { StateTable } from '../state/state-table.ts';
+
+/** Each shard is one partition of the index, good for about 1,000 writes a second. */
+export const SHARDS = [0, 1, 2, 3, 4, 5, 6, 7];
+export const TIMER_PREFIX = 'timer#';
+
+/** A timer as the index has it. The row may have changed since. */
+export interface Upcoming {
+  readonly pk: string;
+  readonly due: number;
+}
+
+export function timerKey(callback: string, reference: string): RowKey {
+  return { pk: TIMER_PREFIX + digest(JSON.stringify([callback, reference])) };
+}
+
+export function shardOf(pk: string): number {
+  return pk.charCodeAt(TIMER_PREFIX.length) % SHARDS.length;
+}
+
+/** `due` is when to look at the row next, so a claim moves it. `token` tells a timer from its replacement. */
+export function timerRow(timer: Timer): Item {
+  const key = timerKey(timer.callback, timer.reference);
+  return row(key, {
+    shard: number(shardOf(key.pk)),
+    due: number(timer.due),
+    token: { S: randomUUID() },
+    timer: { S: JSON.stringify(timer) },
+  });
+}
+
+export function firingOf(item: Item): TimerFiring {
+  return { kind: 'timer', eventId: item['token']!.S!, ...jsonIn<Timer>(item, 'timer')! };
+}
+
+/** The earliest timers of a shard that are due by `until`. */
+export async function upcomingIn(
+  { requests, schema }: StateTable,
+  shard: number,
+  until: number,
+  Limit: number,
+): Promise<Upcoming[]> {
+  const { Items = [] } = await requests.dynamo('Query', {
+    TableName: schema.name,
+    IndexName: DUE_INDEX.name,
+    KeyConditionExpression: '#shard = :shard AND #due <= :until',
+    ExpressionAttributeNames: { '#shard': 'shard', '#due': 'due' },
+    ExpressionAttributeValues: { ':shard': number(shard), ':until': number(until) },
+    Limit,
+  });
+  return Items.map((item) => ({ pk: item['pk']!.S!, due: numberIn(item, 'due')! }));
+}
