@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { HttpError } from '../../lib/errors.ts';
 import { buildRequest, parseBody } from '../../lib/http/body.ts';
-import { scriptResponse } from '../../lib/script/curl.ts';
+import { scriptResponse } from '../../lib/script/globals/curl-response.ts';
 
 const fromScript = (options: string, method: unknown = 'POST') =>
   buildRequest(method, runInNewContext(`(${options})`), JSON.stringify);
@@ -77,7 +77,7 @@ test('a form survives being sent and parsed', () => {
 });
 
 test('a script finds headers in any letter case, and they print as JSON', () => {
-  const response = scriptResponse(answer('application/json', '[1]'), structuredClone);
+  const response = scriptResponse(answer('application/json', '[1]'));
   expect(response.headers['Content-Type']).toBe('application/json');
   expect([
     'CONTENT-TYPE' in response.headers,

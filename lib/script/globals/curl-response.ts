@@ -1,5 +1,5 @@
-import { parseBody } from '../http/body.ts';
-import type { HttpResponse } from '../http/request.ts';
+import { parseBody } from '../../http/body.ts';
+import type { HttpResponse } from '../../http/request.ts';
 
 export interface ScriptResponse {
   status: number;
@@ -7,15 +7,14 @@ export interface ScriptResponse {
   body: unknown;
 }
 
-/** What `curl()` returns. `adopt` copies data into the script's realm. */
-export function scriptResponse(response: HttpResponse, adopt: <T>(value: T) => T): ScriptResponse {
-  const result = adopt({
+/** What `curl()` returns. */
+export function scriptResponse(response: HttpResponse): ScriptResponse {
+  const body = parseBody(response);
+  return {
     status: response.status,
-    headers: { ...response.headers },
-    body: parseBody(response),
-  });
-  result.headers = new Proxy(result.headers, anyLetterCase);
-  return result;
+    headers: new Proxy({ ...response.headers }, anyLetterCase),
+    body: body instanceof Uint8Array ? new Uint8Array(body).buffer : body,
+  };
 }
 
 const anyLetterCase: ProxyHandler<Record<string, string>> = {

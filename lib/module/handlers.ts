@@ -1,0 +1,36 @@
+import type { Call } from '../calls/call.ts';
+import type { Handlers } from '../calls/handlers.ts';
+import { describeThrown, type Thrown } from '../calls/thrown.ts';
+import type { Clock } from '../clock.ts';
+import type { Revision } from '../state/control.ts';
+import { checkDefinition } from './check.ts';
+import { ModuleRunner } from './runner.ts';
+
+/** A module's handlers, run on the engine's own thread. */
+export class ModuleHandlers implements Handlers {
+  private runner?: ModuleRunner;
+  private loading?: Promise<Thrown | ReadonlySet<string>>;
+
+  /** `exported` imports the module. It is called late, so that a crash on import is the gate's to report. */
+  constructor(
+    private readonly exported: () => unknown,
+    private readonly revision: Revision,
+    private readonly clock: Clock,
+  ) {}
+
+  load(): Promise<Thrown | ReadonlySet<string>> {
+    const load = async (): Promise<ReadonlySet<string>> => {
+      this.runner = new ModuleRunner(checkDefinition(await this.exported()), this.revision, () =>
+        this.clock.now(),
+      );
+      return new Set(this.runner.handlers.keys());
+    };
+    return (this.loading ??= load().catch(describeThrown));
+  }
+
+  run(call: Call): Promise<Thrown | undefined> {
+    return this.runner!.run(call);
+  }
+
+  async close(): Promise<void> {}
+}

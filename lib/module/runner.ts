@@ -1,0 +1,101 @@
+import { BoundTable } from '../bindings/table.ts';
+import { describeThrown, type Thrown } from '../calls/thrown.ts';
+import { handlerOf, type Trigger } from '../calls/trigger.ts';
+import { toDocument } from '../items/documents.ts';
+import { parse } from '../items/json.ts';
+import { moduleDialect } from '../items/values.ts';
+import type { BindingSpec } from '../spec/spec.ts';
+import type { Revision } from '../state/control.ts';
+import { Turns } from '../turns.ts';
+import { checkDeclaredBindings, ENTRY_POINTS } from './check.ts';
+import { metaOf, toolsFor } from './context.ts';
+import type { Declared, Definition } from './define.ts';
+import type { Port } from './port.ts';
+import { ModuleTable, type Shared } from './table.ts';
+import { moduleUrl } from './url.ts';
+
+/** Calls a module's handlers. */
+export class ModuleRunner {
+  /** By their names in a script, which is how the engine knows them. */
+  readonly handlers = new Map<string, (...args: unknown[]) => unknown>();
+  private readonly bindings: [name: string, valueFor: (port: Port) => unknown][];
+  private readonly shared: Shared;
+  private readonly timers: ReadonlySet<string>;
+
+  constructor(
+    { declaration, handlers }: Definition,
+    private readonly revision: Revision,
+    now: () => number,
+  ) {
+    checkDeclaredBindings(declaration, revision.spec.bindings);
+    this.timers = new Set(Object.keys(declaration.timers ?? {}));
+    for (const [name, own] of [...Object.entries(ENTRY_POINTS), ...this.timers.entries()]) {
+      const handler = handlers[own];
+      if (handler) this.handlers.set(name, handler.bind(handlers) as (...args: unknown[]) => unknown);
+    }
+    this.shared = { now, turns: new Turns() };
+    const { source, bindings } = revision.spec;
+    this.bindings = [
+      [
+        'source',
+        this.bind('source', { kind: 'table', table: source.table, access: 'rw' }, declaration.source),
+      ],
+      ...Object.entries(bindings).map(([name, spec]): (typeof this.bindings)[number] => [
+        name,
+        this.bind(name, spec, declaration.bindings?.[name]),
+      ]),
+    ];
+  }
+
+  async run(port: Port): Promise<Thrown | undefined> {
+    try {
+      await this.handlers.get(handlerOf(port.trigger))!(
+        ...this.argumentsFor(port.trigger),
+        this.context(port),
+      );
+      return undefined;
+    } catch (thrown) {
+      return describeThrown(thrown);
+    }
+  }
+
+  private argumentsFor(trigger: Trigger): unknown[] {
+    if (trigger.kind === 'deploy') return [{ reason: trigger.reason, delay: trigger.delay }];
+    if (trigger.kind === 'timer') return [parse(trigger.context)];
+    const source = this.revision.tables[this.revision.spec.source.table]!;
+    const meta = metaOf(source, trigger);
+    return trigger.item ? [toDocument(source, trigger.item, moduleDialect), meta] : [meta];
+  }
+
+  private context(port: Port): object {
+    const context = toolsFor(
+      port,
+      this.shared.now,
+      this.timers,
+      this.revision.spec.settings.timerContextBytes,
+    );
+    for (const [name, valueFor] of this.bindings) context[name] = valueFor(port);
+    return context;
+  }
+
+  private bind(
+    name: string,
+    spec: BindingSpec,
+    declared: Declared<unknown> | undefined,
+  ): (port: Port) => unknown {
+    if (spec.kind === 'url') return (port) => moduleUrl(name, port);
+    if (spec.kind === 'constant') {
+      const value = frozen(structuredClone(spec.value));
+      return () => value;
+    }
+    const access = declared?.kind === 'writableTable' ? spec.access : 'r';
+    const table = new BoundTable(name, { table: spec.table, access }, this.revision, moduleDialect);
+    return (port) => new ModuleTable(table, port, this.shared);
+  }
+}
+
+/** All calls share a constant, so none may change it. */
+function frozen(value: unknown): unknown {
+  if (typeof value === 'object' && value !== null) Object.values(Object.freeze(value)).forEach(frozen);
+  return value;
+}

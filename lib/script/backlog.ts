@@ -1,0 +1,19 @@
+import type { Item } from '../items/item.ts';
+import { itemSize } from '../items/limits.ts';
+
+const MAX_BYTES = 16_000_000;
+/** So that a backlog is also at most 1,000 effects. */
+const BYTES_PER_EFFECT = 16_000;
+
+/** Bounds how far a script may run ahead of its effects, so that an endless loop of writes cannot fill memory. */
+export class Backlog {
+  private bytes = 0;
+
+  /** Counts an effect, and says whether the script must now wait. */
+  overflows(item?: Item): boolean {
+    this.bytes += BYTES_PER_EFFECT + (item ? itemSize(item) : 0);
+    if (this.bytes < MAX_BYTES) return false;
+    this.bytes = 0;
+    return true;
+  }
+}

@@ -1,0 +1,121 @@
+import { MessageChannel, Worker } from 'node:worker_threads';
+import { toAnswer } from '../calls/answer.ts';
+import type { Call } from '../calls/call.ts';
+import { perform } from '../calls/operations.ts';
+import { describeThrown, type Thrown } from '../calls/thrown.ts';
+import type { Clock } from '../clock.ts';
+import { deferred, type Deferred } from '../deferred.ts';
+import type { Revision } from '../state/control.ts';
+import type { FromThread, Script, ThreadData, ToThread, Trial } from './messages.ts';
+
+export interface ThreadOptions {
+  readonly script: Script;
+  readonly revision: Revision;
+  readonly clock: Clock;
+  /** The bundled text of `thread.ts`. */
+  readonly threadSource: string;
+  /** The memory of the whole process. */
+  readonly memoryMb: number;
+}
+
+type Reply = Exclude<FromThread, { operation: unknown }> | { readonly died: Thrown };
+
+/** The engine's end of a thread that holds a script. Unlike a process's own thread, it can be stopped. */
+export class ScriptThread {
+  readonly loaded: Promise<Thrown | ReadonlySet<string>>;
+  alive = true;
+  private readonly worker: Worker;
+  private readonly clock: Clock;
+  private readonly bell = new Int32Array(new SharedArrayBuffer(4));
+  private readonly answers = new MessageChannel();
+  private reply: Deferred<Reply> = deferred();
+  private call?: Call;
+
+  constructor({ script, revision, clock, threadSource, memoryMb }: ThreadOptions) {
+    this.clock = clock;
+    const workerData: ThreadData = { script, revision, bell: this.bell, answers: this.answers.port2 };
+    const resourceLimits = { maxOldGenerationSizeMb: Math.floor(memoryMb / 3) };
+    this.worker = new Worker(threadSource, {
+      eval: true,
+      workerData,
+      transferList: [this.answers.port2],
+      resourceLimits,
+      env: {},
+      execArgv: [],
+    });
+    this.worker.on('message', (message: FromThread) =>
+      'operation' in message ? this.serve(message) : this.reply.resolve(message),
+    );
+    this.worker.on('error', (error: NodeJS.ErrnoException) =>
+      this.die(
+        error.code === 'ERR_WORKER_OUT_OF_MEMORY'
+          ? { error: 'RangeError: The script ran out of memory.' }
+          : describeThrown(error),
+      ),
+    );
+    this.worker.on('exit', () => this.die({ error: "The script's thread ended." }));
+    this.loaded = this.nextReply().then((reply) => {
+      const loaded = 'loaded' in reply ? reply.loaded : (reply as { died: Thrown }).died;
+      return Array.isArray(loaded) ? new Set(loaded) : loaded;
+    });
+  }
+
+  /** Runs one call, which may block. */
+  async run(call: Call): Promise<Thrown | undefined> {
+    const stop = (): void => void this.terminate();
+    call.signal.addEventListener('abort', stop);
+    this.call = call;
+    const reply = await this.exchange({ run: call.trigger });
+    this.call = undefined;
+    call.signal.removeEventListener('abort', stop);
+    return 'ended' in reply ? (reply.ended ?? undefined) : (reply as { died: Thrown }).died;
+  }
+
+  /** Undefined if the thread died, or had to be stopped after `limitMs`. */
+  async tryOut(wave: string, limitMs: number): Promise<Trial[] | undefined> {
+    // An answer that is waiting behind a busy event loop gets its turn first.
+    let answered = false;
+    const watchdog = setTimeout(() => setImmediate(() => answered || void this.terminate()), limitMs);
+    const reply = await this.exchange({ wave });
+    answered = true;
+    clearTimeout(watchdog);
+    return 'trials' in reply ? (JSON.parse(reply.trials) as Trial[]) : undefined;
+  }
+
+  async terminate(): Promise<void> {
+    this.die({ error: 'The script was stopped.' });
+    await this.worker.terminate();
+  }
+
+  private exchange(message: { run: Call['trigger'] } | { wave: string }): Promise<Reply> {
+    if (this.alive) this.reply = deferred();
+    this.worker.postMessage({ ...message, skew: -Date.now() + this.clock.now() } satisfies ToThread);
+    return this.nextReply();
+  }
+
+  private async nextReply(): Promise<Reply> {
+    this.worker.ref();
+    const reply = await this.reply.promise;
+    this.worker.unref();
+    return reply;
+  }
+
+  private serve({ operation, blocked }: Extract<FromThread, { operation: unknown }>): void {
+    if (!this.call) return;
+    void toAnswer(perform(this.call.operations, operation)).then((answer) => {
+      if (!blocked) return;
+      this.answers.port1.postMessage(answer);
+      Atomics.store(this.bell, 0, 1);
+      Atomics.notify(this.bell, 0);
+    });
+  }
+
+  private die(thrown: Thrown): void {
+    if (!this.alive) return;
+    this.alive = false;
+    this.answers.port1.close();
+    this.reply.resolve({ died: thrown });
+    this.reply = deferred();
+    this.reply.resolve({ died: thrown });
+  }
+}

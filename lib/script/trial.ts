@@ -1,0 +1,109 @@
+import type { Invoked, Operations } from '../calls/operations.ts';
+import type { Thrown } from '../calls/thrown.ts';
+import type { Timer } from '../calls/trigger.ts';
+import type { Item } from '../items/item.ts';
+import { slotOf } from '../tables/address.ts';
+import { Backlog } from './backlog.ts';
+import type { Known, Need, Trial } from './messages.ts';
+
+/** Thrown to end a trial early. A script may catch it, to no effect: its later operations throw it again. */
+const GIVE_UP = Object.freeze({});
+const SOME_TIMER: Item = {};
+
+export function timerSlot(callback: string, reference: string): string {
+  return JSON.stringify([callback, reference]);
+}
+
+/**
+ * Operations for a call that is tried out without waiting. Reads come from what the engine sent, and effects
+ * are only noted. A trial that gets to its end was the call. One that does not has changed nothing, and runs
+ * again once the engine has fetched what it lacked, together with what all the others lacked.
+ */
+export class TrialOperations implements Operations {
+  private readonly effects: Invoked[] = [];
+  private readonly backlog = new Backlog();
+  private written?: Map<string, { readonly item: Item | null; readonly shared: boolean }>;
+  private freshReads?: Set<string>;
+  private gaveUp?: Trial;
+
+  constructor(
+    private readonly known: Map<string, Item | null>,
+    private readonly fresh: Known | undefined,
+    private readonly source: string,
+  ) {}
+
+  /** The calls that follow in the wave see this one's writes, but for those to the source, which may yet be dropped. */
+  end(thrown: Thrown | undefined): Trial {
+    if (this.gaveUp) return this.gaveUp;
+    for (const [slot, { item, shared }] of this.written ?? []) if (shared) this.known.set(slot, item);
+    return { effects: this.effects, thrown };
+  }
+
+  read(table: string, id: string, fresh: boolean): Item | undefined {
+    const slot = slotOf(table, id);
+    if (!fresh) return this.lookUp(slot, ['read', table, id, false]);
+    // Only a read that comes before all effects can be made ahead of the call, and only once.
+    if (this.written || this.freshReads?.has(slot)) return this.block();
+    (this.freshReads ??= new Set()).add(slot);
+    const item = this.fresh?.[slot];
+    return item === undefined ? this.giveUp({ needs: ['read', table, id, true], slot }) : (item ?? undefined);
+  }
+
+  write(table: string, id: string, item: Item | undefined, recurse: boolean): void {
+    this.note(['write', table, id, item, recurse], slotOf(table, id), item, table !== this.source);
+  }
+
+  createTimer(timer: Timer): void {
+    this.note(['createTimer', timer], timerSlot(timer.callback, timer.reference), SOME_TIMER, true);
+  }
+
+  hasTimer(callback: string, reference: string): boolean {
+    return this.lookUp(timerSlot(callback, reference), ['hasTimer', callback, reference]) !== undefined;
+  }
+
+  cancelTimer(callback: string, reference: string): void {
+    this.note(['cancelTimer', callback, reference], timerSlot(callback, reference), undefined, true);
+  }
+
+  log(line: string): void {
+    if (this.gaveUp || this.backlog.overflows()) this.block();
+    this.effects.push(['log', line]);
+  }
+
+  swap(): never {
+    return this.block();
+  }
+
+  add(): never {
+    return this.block();
+  }
+
+  query(): never {
+    return this.block();
+  }
+
+  http(): never {
+    return this.block();
+  }
+
+  private lookUp(slot: string, needs: Need): Item | undefined {
+    const own = this.written?.get(slot);
+    const item = own ? own.item : this.known.get(slot);
+    return item === undefined || this.gaveUp ? this.giveUp({ needs, slot }) : (item ?? undefined);
+  }
+
+  private note(effect: Invoked, slot: string, item: Item | undefined, shared: boolean): void {
+    if (this.gaveUp || this.backlog.overflows(item)) this.block();
+    this.effects.push(effect);
+    (this.written ??= new Map()).set(slot, { item: item ?? null, shared });
+  }
+
+  private block(): never {
+    return this.giveUp({ blocks: true });
+  }
+
+  private giveUp(trial: Trial): never {
+    this.gaveUp ??= trial;
+    throw GIVE_UP;
+  }
+}
