@@ -19,16 +19,26 @@ export const bundleOptions = {
   logLevel: 'silent',
   alias: { tablewake: packageFile('lib/index') },
   // CommonJS dependencies expect a `require`, which an ES module lacks.
-  banner: { js: `import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);` },
+  banner: {
+    js: `import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);`,
+  },
 } satisfies BuildOptions;
 
-const threads = new Map<string, string>();
+/** A script shares its thread's global scope, and may declare or replace any of these. */
+const BUILT_INS =
+  'Array, ArrayBuffer, Date, Error, JSON, Map, Math, Number, Object, Promise, Proxy, Reflect, Set, String, Symbol, TextDecoder, URLSearchParams, WeakMap';
 
-/** The source of a worker thread, as one CommonJS text. */
-export function bundleThread(path = 'lib/script/thread'): string {
-  const source =
-    threads.get(path) ??
-    buildSync({ ...bundleOptions, entryPoints: [packageFile(path)], format: 'cjs', banner: {}, write: false }).outputFiles[0]!.text;
-  threads.set(path, source);
-  return source;
+let thread: string | undefined;
+
+/** The source of a script's thread, as one text. */
+export function bundleThread(): string {
+  thread ??= buildSync({
+    ...bundleOptions,
+    entryPoints: [packageFile('lib/script/thread')],
+    format: 'cjs',
+    banner: { js: `((require) => { 'use strict'; const { ${BUILT_INS} } = globalThis;` },
+    footer: { js: '})(require);' },
+    write: false,
+  }).outputFiles[0]!.text;
+  return thread;
 }

@@ -1,0 +1,8 @@
+import type { SweepEvent } from '../lib/lifecycle/request.ts';
+import type { StepEvent } from '../lib/lifecycle/step.ts';
+import { handleStep } from '../lib/lifecycle/steps.ts';
+import { createHost, lambda } from './lambda.ts';
+
+const host = createHost();
+
+export const handler = lambda(host.telemetry, (event: StepEvent | SweepEvent) => handleStep(host, event));

@@ -1,0 +1,47 @@
+import type { Metric, Telemetry } from '../lib/host.ts';
+import { METRIC_DIMENSION, METRIC_NAMESPACE } from '../lib/spec/deployment.ts';
+
+const DURATIONS: ReadonlySet<Metric> = new Set(['Lag', 'TimerLateness']);
+
+/** Writes one JSON object per line, and metrics in CloudWatch's embedded format, which costs no request. */
+export class JsonTelemetry implements Telemetry {
+  requestId?: string;
+  private readonly metrics = new Map<Metric, number>();
+
+  constructor(private readonly name: string) {}
+
+  log(line: string, context: object): void {
+    this.write({ level: 'INFO', source: 'handler', message: line, ...context });
+  }
+
+  report(level: string, message: string, fields?: object): void {
+    this.write({ level: level.toUpperCase(), source: 'tablewake', message, ...fields });
+  }
+
+  metric(name: Metric, value: number): void {
+    const earlier = this.metrics.get(name) ?? 0;
+    this.metrics.set(name, DURATIONS.has(name) ? Math.max(earlier, value) : earlier + value);
+  }
+
+  flush(): void {
+    if (this.metrics.size === 0) return;
+    const Metrics = Array.from(this.metrics.keys(), (Name) => ({
+      Name,
+      Unit: DURATIONS.has(Name) ? 'Milliseconds' : 'Count',
+    }));
+    const _aws = {
+      Timestamp: Date.now(),
+      CloudWatchMetrics: [{ Namespace: METRIC_NAMESPACE, Dimensions: [[METRIC_DIMENSION]], Metrics }],
+    };
+    process.stdout.write(
+      `${JSON.stringify({ _aws, [METRIC_DIMENSION]: this.name, ...Object.fromEntries(this.metrics) })}\n`,
+    );
+    this.metrics.clear();
+  }
+
+  private write(fields: object): void {
+    process.stdout.write(
+      `${JSON.stringify({ timestamp: new Date(), function: this.name, requestId: this.requestId, ...fields })}\n`,
+    );
+  }
+}

@@ -1,0 +1,18 @@
+import type { Code } from '../lib/calls/handlers.ts';
+import { VARIABLES } from '../lib/spec/deployment.ts';
+import { Worker } from '../lib/worker.ts';
+import { ROLES, workerRoles, type Role } from '../lib/worker-roles.ts';
+import { createHost, lambda, variable, type Handler } from './lambda.ts';
+
+/** The four Lambdas that run a function's handlers. They share one bundle, whose entry point calls this. */
+export function workerLambdas(handlers: Code['handlers']): Record<Role, Handler<never, unknown>> {
+  const host = createHost();
+  const worker = new Worker(host, { id: variable(VARIABLES.code), handlers });
+  const entries = ROLES.map((role) => [
+    role,
+    lambda<never, unknown>(host.telemetry, (event, invocation) =>
+      workerRoles[role](worker, event, invocation),
+    ),
+  ]);
+  return Object.fromEntries(entries) as Record<Role, Handler<never, unknown>>;
+}
