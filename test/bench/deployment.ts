@@ -1,0 +1,64 @@
+import type { Item } from '../../lib/items/item.ts';
+import { resolveSettings } from '../../lib/spec/settings.ts';
+import type { FunctionSpec } from '../../lib/spec/spec.ts';
+import type { Control } from '../../lib/state/control.ts';
+import { row } from '../../lib/state/rows.ts';
+import type { Workload } from './workloads.ts';
+
+export const CODE = 'bench';
+export const SEGMENTS = [0, 1, 2, 3];
+const SINCE = Date.now();
+
+/** The control row as the state machine leaves it for the Lambda that a workload invokes. */
+export function controlRow(face: 'script' | 'module', workload: Workload, endpoint: string): Item {
+  const table = (name: string, access: 'r' | 'rw') => ({ kind: 'table', table: name, access }) as const;
+  const spec: FunctionSpec = {
+    name: 'bench',
+    code: CODE,
+    source: { table: 'source', streamArn: 'stream' },
+    bindings: {
+      lookup: table('lookup', 'r'),
+      output: table('output', 'rw'),
+      hook: { kind: 'url', url: `${endpoint}/hook` },
+      ...(face === 'script' && { source: table('source', 'rw') }),
+    },
+    settings: resolveSettings(face, {}),
+  };
+  const schemas = ['source', 'lookup', 'output'].map((name) => [
+    name,
+    { name, partitionKey: { name: 'id', type: 'S' }, indexes: [] },
+  ]);
+  const revision = { id: 'bench', spec, tables: Object.fromEntries(schemas), describedAt: 0 };
+  const wiring = {
+    versions: { onDeploy: 'a', timer: 'b', catchUp: 'c' },
+    schedules: { group: 'bench', roleArn: 'arn:role', targetArn: 'arn:target' },
+  };
+  const running: Control = { state: 'deployed', opening: 1, cutoff: 0, revision, wiring };
+  const special: Partial<Record<Workload, Control>> = {
+    backfill: {
+      ...running,
+      backfill: { since: SINCE, segments: SEGMENTS.length },
+      catchUp: { execution: 'bench', round: 'bench', opening: 1 },
+    },
+    onDeploy: {
+      state: 'undeployed',
+      opening: 1,
+      operation: {
+        id: 'bench',
+        holder: 'bench',
+        startedAt: SINCE,
+        goal: 'deployed',
+        phase: 'closed',
+        candidate: { revision, wiring, sourceBytes: 0 },
+      },
+    },
+  };
+  return row({ pk: 'control' }, { control: { S: JSON.stringify(special[workload] ?? running) } });
+}
+
+/** The events for the two workloads that are not stream batches. The segments of a backfill run side by side. */
+export function workerEvents(workload: Workload): object[] | undefined {
+  if (workload === 'backfill')
+    return SEGMENTS.map((segment) => ({ kind: 'backfill', since: SINCE, segment, round: 'bench' }));
+  return workload === 'onDeploy' ? [{ execution: 'bench' }] : undefined;
+}
