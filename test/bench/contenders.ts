@@ -78,6 +78,7 @@ async function bundlePeer(entry: string, outdir: string) {
     outExtension: { '.js': '.mjs' },
     splitting: true,
     minify: true,
+    lineLimit: 500,
     plugins: [
       {
         name: 'leave out the clients that aws-lambda-stream imports and these workloads never use',

@@ -1,6 +1,6 @@
-import { fromDynamodb } from 'aws-lambda-stream/lib/from/dynamodb.js';
-import { batchGetDynamoDB } from 'aws-lambda-stream/lib/queries/dynamodb.js';
-import { putDynamoDB } from 'aws-lambda-stream/lib/sinks/dynamodb.js';
+import { fromDynamodb } from 'aws-lambda-stream/from/dynamodb';
+import { batchGetDynamoDB } from 'aws-lambda-stream/queries/dynamodb';
+import { putDynamoDB } from 'aws-lambda-stream/sinks/dynamodb';
 
 // Its default of 4 requests at a time would leave it far behind. Its clients allow 50.
 const options = { parallel: 50, timeout: 30_000 };

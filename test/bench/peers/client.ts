@@ -1,5 +1,4 @@
-/** As many connections as tablewake uses, and the SDK's own option for speed. */
+/** As many connections as tablewake uses. */
 export const tuned = {
-  cacheMiddleware: true,
   requestHandler: { httpAgent: { keepAlive: true, maxSockets: 64 } },
 };

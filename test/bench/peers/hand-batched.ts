@@ -13,7 +13,7 @@ import { tuned } from './client.ts';
 
 type Item = Record<string, AttributeValue>;
 
-const db = new DynamoDBClient(tuned);
+const db = new DynamoDBClient({ ...tuned, cacheMiddleware: true });
 
 function chunks<T>(all: T[], size: number) {
   return Array.from({ length: Math.ceil(all.length / size) }, (_, index) =>

@@ -2,7 +2,7 @@ import { CreateScheduleCommand, SchedulerClient } from '@aws-sdk/client-schedule
 import { tuned } from './client.ts';
 import { perRecord } from './powertools.ts';
 
-const scheduler = new SchedulerClient(tuned);
+const scheduler = new SchedulerClient({ ...tuned, cacheMiddleware: true });
 
 export const timer = perRecord(({ id, dueAt }) =>
   scheduler.send(
