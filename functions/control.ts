@@ -1,7 +1,8 @@
 import type { SweepEvent } from '../lib/lifecycle/request.ts';
 import type { StepEvent } from '../lib/lifecycle/step.ts';
 import { handleStep } from '../lib/lifecycle/steps.ts';
-import { createHost, lambda } from './lambda.ts';
+import { createHost } from './host.ts';
+import { lambda } from './middleware.ts';
 
 const host = createHost();
 

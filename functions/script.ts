@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { systemClock } from '../lib/clock.ts';
 import { ScriptHandlers } from '../lib/script/handlers.ts';
 import type { Script } from '../lib/script/messages.ts';
-import { variable } from './lambda.ts';
+import { variable } from './host.ts';
 import { workerLambdas } from './workers.ts';
 
 export function scriptLambdas(script: Script, threadFile: URL): ReturnType<typeof workerLambdas> {

@@ -2,7 +2,8 @@ import type { Code } from '../lib/calls/handlers.ts';
 import { VARIABLES } from '../lib/spec/deployment.ts';
 import { Worker } from '../lib/worker.ts';
 import { ROLES, workerRoles, type Role } from '../lib/worker-roles.ts';
-import { createHost, lambda, variable, type Handler } from './lambda.ts';
+import { createHost, variable } from './host.ts';
+import { lambda, type Handler } from './middleware.ts';
 
 /** The four Lambdas that run a function's handlers. They share one bundle, whose entry point calls this. */
 export function workerLambdas(handlers: Code['handlers']): Record<Role, Handler<never, unknown>> {

@@ -1,6 +1,6 @@
-import type { BuildOptions } from 'esbuild';
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { basename, dirname, join, resolve } from 'node:path';
+import { transformSync, type BuildOptions } from 'esbuild';
+import { mkdirSync, realpathSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join, posix, relative, resolve, sep } from 'node:path';
 import { digest } from '../items/content.ts';
 import type { Script } from '../script/messages.ts';
 import { bundleThread, packageFile } from './bundle.ts';
@@ -13,18 +13,17 @@ const THREAD_FILE = 'thread.cjs';
 /** Writes the bundle of the worker Lambdas. Their handlers are `index.onDeploy`, `.stream`, `.timer` and `.catchUp`. */
 export function bundleWorkers(code: WorkerCode, outdir: string): void {
   const text = (value: unknown): string => JSON.stringify(value);
+  const userModule = 'module' in code ? realpathSync(code.module) : undefined;
   const [face, args] =
     'script' in code
       ? ['script', `${text(code.script)}, new URL(${text(THREAD_FILE)}, import.meta.url)`]
-      : ['module', `() => import(${text(resolve(code.module))})`];
+      : ['module', `() => import(${text(userModule)})`];
   const contents = `import { ${face}Lambdas } from ${text(packageFile(`functions/${face}`))};
     export const { onDeploy, stream, timer, catchUp } = ${face}Lambdas(${args});`;
-  bundle(
-    { stdin: { contents, resolveDir: process.cwd() } },
-    outdir,
-    'module' in code ? resolve(code.module) : undefined,
-  );
-  if ('script' in code) writeFileSync(join(outdir, THREAD_FILE), bundleThread());
+  bundle({ stdin: { contents, resolveDir: baseOf(userModule) } }, outdir, userModule);
+  // Its comments name files by their path from the working directory.
+  if ('script' in code)
+    writeFileSync(join(outdir, THREAD_FILE), transformSync(bundleThread(), { minifyWhitespace: true }).code);
 }
 
 /** Writes the bundle of one of the files in `functions/`, as `index.mjs`. */
@@ -45,11 +44,19 @@ export function codeId(code: WorkerCode): string {
   return digest(outputFiles[0]!.text);
 }
 
+/** Paths find their way into a bundle and the names of its files. From this folder they are the same on any machine. */
+function baseOf(userModule: string | undefined): string {
+  return userModule ? dirname(userModule) : packageFile('functions');
+}
+
 /** What is imported dynamically goes in files of its own, which a cold start does not even read. */
 function bundle(entry: BuildOptions, outdir: string, userModule?: string): void {
+  const base = baseOf(userModule);
   const { outputFiles, metafile } = bundleUserCode({
     ...entry,
-    outdir,
+    absWorkingDir: base,
+    outdir: base,
+    allowOverwrite: true,
     entryNames: 'index',
     outExtension: { '.js': '.mjs' },
     splitting: true,
@@ -61,17 +68,18 @@ function bundle(entry: BuildOptions, outdir: string, userModule?: string): void 
     metafile: true,
     write: false,
   });
-  // Node parses a source map as it loads its file, so only the user's code gets one.
-  const mapped = Object.entries(metafile.outputs).find(
-    ([, { entryPoint }]) => entryPoint && resolve(entryPoint) === userModule,
-  )?.[0];
+  // Node parses a source map as it loads its file, so only files with code of the user's own get one.
+  const own = relative(base, packageFile('.')).replaceAll(sep, '/');
+  const isUsers = (input: string): boolean =>
+    !/node_modules\/|^<|^\(disabled\)/.test(input) &&
+    !['lib', 'functions'].some((folder) => input.startsWith(posix.join(own, folder, '/')));
+  mkdirSync(outdir, { recursive: true });
   for (const { path, text } of outputFiles) {
-    const isMapped = mapped !== undefined && path.startsWith(resolve(mapped));
-    if (path.endsWith('.map') && !isMapped) continue;
-    mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(
-      path,
-      isMapped && !path.endsWith('.map') ? `${text}//# sourceMappingURL=${basename(path)}.map\n` : text,
-    );
+    const name = basename(path);
+    const { inputs } = metafile.outputs[name.replace(/\.map$/, '')]!;
+    const mapped = userModule !== undefined && Object.keys(inputs).some(isUsers);
+    if (name.endsWith('.map') && !mapped) continue;
+    const link = mapped && !name.endsWith('.map') ? `//# sourceMappingURL=${name}.map\n` : '';
+    writeFileSync(join(outdir, name), text + link);
   }
 }

@@ -12,6 +12,10 @@ export interface Apply {
   readonly wiring: Wiring;
   /** The stack is rolling back, so the request must end in success whatever OnDeploy does. */
   readonly rollback?: boolean;
+  /** Why an earlier execution of this rollback failed. The revision is then stored paused, with no gate. */
+  readonly failed?: string;
+  /** The resource is new, so the function is deployed even if its state table remembers an undeploy. */
+  readonly create?: boolean;
 }
 
 /** The AWS resources that run a revision. They can change while the revision stays the same. */

@@ -25,6 +25,13 @@ export const TAGS = {
 /** The alias of the stream Lambda and of the timer Lambda. */
 export const ALIAS = 'live';
 
+export const RESOURCE_TYPES = {
+  /** Takes a function through the gate. Its `Spec` property is the `FunctionSpec` as one JSON string. */
+  function: 'Custom::TablewakeFunction',
+  /** Its id is a digest of its `Values`: the environment variables that are known only at deploy time. */
+  digest: 'Custom::TablewakeDigest',
+} as const;
+
 /** The key of the template metadata, on a function's custom resource, that `tablewake dev` reads. */
 export const DEV_METADATA = 'tablewake:function';
 

@@ -1,23 +1,9 @@
 import middy from '@middy/core';
 import type { Context } from 'aws-lambda';
-import { Aws } from '../lib/aws/aws.ts';
-import { systemClock } from '../lib/clock.ts';
-import type { Host, Invocation } from '../lib/host.ts';
-import { VARIABLES } from '../lib/spec/deployment.ts';
-import { JsonTelemetry } from './telemetry.ts';
+import type { Invocation } from '../lib/host.ts';
+import type { JsonTelemetry } from './telemetry.ts';
 
 export type Handler<Event, Result> = (event: Event, context: Context) => Promise<Result>;
-
-export function variable(name: string): string {
-  const value = process.env[name];
-  if (value === undefined) throw new Error(`The environment variable ${name} is not set.`);
-  return value;
-}
-
-export function createHost(): Host & { readonly telemetry: JsonTelemetry } {
-  const telemetry = new JsonTelemetry(variable(VARIABLES.name));
-  return { aws: new Aws(), clock: systemClock, telemetry, stateTable: variable(VARIABLES.stateTable) };
-}
 
 /** What every entry point shares: the request's id in its logs, its deadline, its errors and its metrics. */
 export function lambda<Event, Result>(

@@ -1,0 +1,16 @@
+import { Aws } from '../lib/aws/aws.ts';
+import { systemClock } from '../lib/clock.ts';
+import type { Host } from '../lib/host.ts';
+import { VARIABLES } from '../lib/spec/deployment.ts';
+import { JsonTelemetry } from './telemetry.ts';
+
+export function variable(name: string): string {
+  const value = process.env[name];
+  if (value === undefined) throw new Error(`The environment variable ${name} is not set.`);
+  return value;
+}
+
+export function createHost(): Host & { readonly telemetry: JsonTelemetry } {
+  const telemetry = new JsonTelemetry(variable(VARIABLES.name));
+  return { aws: new Aws(), clock: systemClock, telemetry, stateTable: variable(VARIABLES.stateTable) };
+}

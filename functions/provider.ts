@@ -1,0 +1,42 @@
+import { digest } from '../lib/items/content.ts';
+import { deployFailure } from '../lib/lifecycle/stack/answer.ts';
+import type { Accepted, StackEvent } from '../lib/lifecycle/stack/events.ts';
+import { StackRequest } from '../lib/lifecycle/stack/resource.ts';
+import { StackAws } from '../lib/lifecycle/stack/stack-aws.ts';
+import { RESOURCE_TYPES } from '../lib/spec/deployment.ts';
+import { lambda } from './middleware.ts';
+import { JsonTelemetry } from './telemetry.ts';
+
+const aws = new StackAws();
+const telemetry = new JsonTelemetry('provider');
+
+export const onEvent = lambda(telemetry, async (event: StackEvent<unknown>) => {
+  if (event.ResourceType === RESOURCE_TYPES.function)
+    return new StackRequest(aws, event as StackEvent).accept(Date.now());
+  return { PhysicalResourceId: event.RequestType === 'Delete' ? event.PhysicalResourceId : digestOf(event) };
+});
+
+export const isComplete = lambda(telemetry, async (event: StackEvent & Accepted) => {
+  if (event.ResourceType !== RESOURCE_TYPES.function) return { IsComplete: true };
+  const verdict = await new StackRequest(aws, event).check(Date.now() - event.AcceptedAt);
+  if (!verdict) return { IsComplete: false };
+  if (!verdict.ok) throw deployFailure(verdict.message);
+  telemetry.report('info', verdict.message, {
+    request: event.RequestType,
+    stateMachine: event.ResourceProperties.StateMachine,
+  });
+  return { IsComplete: true };
+});
+
+/** The stack's id salts it, as a value may be a secret. */
+function digestOf({ StackId, ResourceProperties }: StackEvent<unknown>): string {
+  const { Values } = ResourceProperties as { Values: Record<string, string> };
+  return digest(
+    JSON.stringify([
+      StackId,
+      Object.keys(Values)
+        .sort()
+        .map((name) => [name, Values[name]]),
+    ]),
+  );
+}

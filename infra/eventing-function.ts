@@ -1,0 +1,135 @@
+import { Annotations, RemovalPolicy, Stack } from 'aws-cdk-lib';
+import type { Dashboard, Metric, MetricOptions } from 'aws-cdk-lib/aws-cloudwatch';
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
+import type { Connections, IConnectable } from 'aws-cdk-lib/aws-ec2';
+import type { IGrantable, IPrincipal, IRole } from 'aws-cdk-lib/aws-iam';
+import { LogGroup, RetentionDays, type ILogGroup } from 'aws-cdk-lib/aws-logs';
+import type { IStateMachine } from 'aws-cdk-lib/aws-stepfunctions';
+import { Construct } from 'constructs';
+import { UserError } from '../lib/errors.ts';
+import type { Metric as MetricName } from '../lib/host.ts';
+import type { FunctionSpec } from '../lib/spec/spec.ts';
+import { EXPORTED, exportedProps, type ExportedProps } from './couchbase.ts';
+import { fingerprint } from './fingerprint.ts';
+import { createGate } from './gate.ts';
+import { Lifecycle } from './lifecycle.ts';
+import { createAlarms, createDashboard, functionMetric, type FunctionAlarms } from './monitoring.ts';
+import { joinNeighbours, warnOfCrowdedStream } from './neighbours.ts';
+import { checkLambdaOptions, nameOf } from './options.ts';
+import { planFunction, refuseSecrets, type Plan } from './plan.ts';
+import type { CouchbaseExportProps, EventingFunctionProps } from './props.ts';
+import { createStateTable, refuseForeignTable, streamOf } from './tables.ts';
+import { Workers } from './workers.ts';
+
+/** Handlers for a table's changes and for timers, which go live only once their OnDeploy has succeeded. */
+export class EventingFunction extends Construct implements IGrantable, IConnectable {
+  /** Deploys a function as Couchbase exported it, with its code, bindings and settings. */
+  static fromCouchbaseExport(scope: Construct, id: string, props: CouchbaseExportProps): EventingFunction {
+    return new EventingFunction(
+      scope,
+      id,
+      blaming(`${scope.node.path}/${id}`, () => exportedProps(props)),
+    );
+  }
+
+  /** The name by which the CLI and the metrics know it. */
+  readonly functionName: string;
+  /** The role under which handlers run. */
+  readonly role: IRole;
+  readonly grantPrincipal: IPrincipal;
+  readonly stateTable: ITable;
+  readonly stateMachine: IStateMachine;
+  readonly logGroup: ILogGroup;
+  readonly alarms?: FunctionAlarms;
+  readonly dashboard?: Dashboard;
+  private readonly workers: Workers;
+
+  constructor(scope: Construct, id: string, props: EventingFunctionProps) {
+    super(scope, id);
+    const { plan, spec } = blaming(this.node.path, () => specify(this, props));
+    for (const warning of plan.warnings) Annotations.of(this).addWarningV2('tablewake:check', warning);
+    warnOfCrowdedStream(this, spec.source.streamArn);
+
+    this.functionName = spec.name;
+    this.stateTable = createStateTable(this, props);
+    this.logGroup = new LogGroup(this, 'Logs', {
+      retention: props.logRetention ?? RetentionDays.ONE_MONTH,
+      // Also after a first deploy that failed, when the logs say why.
+      removalPolicy: props.removalPolicy ?? RemovalPolicy.RETAIN,
+    });
+    const parts = { props, plan, spec, stateTable: this.stateTable, logGroup: this.logGroup };
+    this.workers = new Workers(this, 'Workers', parts);
+    this.role = this.grantPrincipal = this.workers.role;
+    const lifecycle = new Lifecycle(this, 'Lifecycle', parts, this.workers);
+    this.stateMachine = lifecycle.machine;
+    createGate(this, parts, this.workers, lifecycle);
+    if (props.alarms ?? true) this.alarms = createAlarms(this, spec.name, props.alarmActions);
+    if (props.dashboard) this.dashboard = createDashboard(this, spec.name, this.alarms);
+  }
+
+  get connections(): Connections {
+    if (this.workers.connections) return this.workers.connections;
+    throw new UserError(`${this.node.path} has no connections, as it is in no VPC. Give it "vpc".`);
+  }
+
+  metric(name: MetricName, options?: MetricOptions): Metric {
+    return functionMetric(this.functionName, name, options);
+  }
+
+  /** Changes that were handled. */
+  metricHandled(options?: MetricOptions): Metric {
+    return this.metric('Handled', options);
+  }
+
+  /** Changes and timers that were kept as failures. */
+  metricFailed(options?: MetricOptions): Metric {
+    return this.metric('Failed', options);
+  }
+
+  /** The age of a batch's oldest change, in milliseconds. */
+  metricLag(options?: MetricOptions): Metric {
+    return this.metric('Lag', options);
+  }
+
+  /** How long after its due time a timer fired, in milliseconds. */
+  metricTimerLateness(options?: MetricOptions): Metric {
+    return this.metric('TimerLateness', options);
+  }
+
+  metricGatePassed(options?: MetricOptions): Metric {
+    return this.metric('GatePassed', options);
+  }
+
+  metricGateFailed(options?: MetricOptions): Metric {
+    return this.metric('GateFailed', options);
+  }
+}
+
+/** Applies every check, and gives the spec that the engine will read. */
+function specify(scope: Construct, props: ExportedProps): { plan: Plan; spec: FunctionSpec } {
+  const { source, [EXPORTED]: exported } = props;
+  const name = nameOf(scope, props);
+  const streamArn = streamOf(source);
+  checkLambdaOptions(props);
+  const plan = planFunction(props, exported);
+  refuseSecrets(Stack.of(scope).resolve(plan.bindings) as Record<string, unknown>);
+  for (const table of [source, ...plan.reads]) refuseForeignTable(scope, table);
+  joinNeighbours({ scope, name, source, writes: plan.writes });
+  const spec = {
+    name,
+    code: fingerprint(scope, plan.codeId, props.environment),
+    source: { table: source.tableName, streamArn, keyspace: exported?.keyspace },
+    bindings: plan.bindings,
+    settings: plan.settings,
+  };
+  return { plan, spec };
+}
+
+/** An app may have many functions, so a refusal says which. */
+function blaming<T>(path: string, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof UserError ? new UserError(`${path}: ${error.message}`) : error;
+  }
+}

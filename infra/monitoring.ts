@@ -1,0 +1,94 @@
+import { Duration } from 'aws-cdk-lib';
+import {
+  Alarm,
+  AlarmStatusWidget,
+  ComparisonOperator,
+  Dashboard,
+  GraphWidget,
+  Metric,
+  TreatMissingData,
+  type IAlarmAction,
+  type MetricOptions,
+} from 'aws-cdk-lib/aws-cloudwatch';
+import type { Construct } from 'constructs';
+import { MINUTE } from '../lib/clock.ts';
+import type { Metric as MetricName } from '../lib/host.ts';
+import { SWEEP_MINUTES } from '../lib/lifecycle/sweep.ts';
+import { METRIC_DIMENSION, METRIC_NAMESPACE } from '../lib/spec/deployment.ts';
+
+const LAG_MINUTES = 15;
+
+export interface FunctionAlarms {
+  /** A change or timer was kept as a failure. */
+  readonly failures: Alarm;
+  /** The function is running, but changes wait 15 minutes or more. */
+  readonly lag: Alarm;
+  /** A stack rollback could not run the earlier revision again. */
+  readonly pausedByRollback: Alarm;
+}
+
+export function functionMetric(name: string, metricName: MetricName, options?: MetricOptions): Metric {
+  return new Metric({
+    namespace: METRIC_NAMESPACE,
+    metricName,
+    dimensionsMap: { [METRIC_DIMENSION]: name },
+    statistic: metricName === 'Lag' || metricName === 'TimerLateness' ? 'Maximum' : 'Sum',
+    ...options,
+  });
+}
+
+export function createAlarms(
+  scope: Construct,
+  name: string,
+  actions: readonly IAlarmAction[] = [],
+): FunctionAlarms {
+  const alarm = (metric: MetricName, threshold: number, minutes: number, alarmDescription: string): Alarm => {
+    const created = new Alarm(scope, `${metric}Alarm`, {
+      metric: functionMetric(name, metric, { period: Duration.minutes(minutes) }),
+      threshold,
+      comparisonOperator: ComparisonOperator.GREATER_THAN_OR_EQUAL_TO_THRESHOLD,
+      evaluationPeriods: 1,
+      treatMissingData: TreatMissingData.NOT_BREACHING,
+      alarmDescription,
+    });
+    if (actions.length > 0) created.addAlarmAction(...actions);
+    return created;
+  };
+  return {
+    failures: alarm('Failed', 1, 5, `A handler failed. Run "tablewake failures ${name}".`),
+    lag: alarm(
+      'Lag',
+      LAG_MINUTES * MINUTE,
+      5,
+      `Changes wait ${LAG_MINUTES} minutes or more. Run "tablewake status ${name}".`,
+    ),
+    // Every sweep repeats the metric, so the alarm holds until the function is resumed.
+    pausedByRollback: alarm(
+      'PausedByRollback',
+      1,
+      2 * SWEEP_MINUTES,
+      `A stack rollback left the function paused. Run "tablewake status ${name}".`,
+    ),
+  };
+}
+
+export function createDashboard(scope: Construct, name: string, alarms?: FunctionAlarms): Dashboard {
+  const graph = (title: string, ...metrics: MetricName[]): GraphWidget =>
+    new GraphWidget({ title, width: 8, left: metrics.map((metric) => functionMetric(name, metric)) });
+  const dashboard = new Dashboard(scope, 'Dashboard');
+  if (alarms)
+    dashboard.addWidgets(
+      new AlarmStatusWidget({ title: name, width: 24, alarms: Object.values(alarms) as Alarm[] }),
+    );
+  dashboard.addWidgets(
+    graph('Calls', 'Handled', 'TimersFired', 'Failed'),
+    graph('Lag (ms)', 'Lag'),
+    graph('Timer lateness (ms)', 'TimerLateness'),
+  );
+  dashboard.addWidgets(
+    graph('Gate', 'GatePassed', 'GateFailed', 'PausedByRollback'),
+    graph('Delivered again or parked', 'Interrupted', 'Parked'),
+    graph('Writes dropped for a newer one', 'DroppedWrites'),
+  );
+  return dashboard;
+}

@@ -1,0 +1,41 @@
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
+import { PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
+import type { Construct } from 'constructs';
+
+const ACTIONS = {
+  describe: ['DescribeTable', 'DescribeTimeToLive'],
+  get: ['GetItem', 'BatchGetItem'],
+  query: ['Query'],
+  scan: ['Scan'],
+  write: ['PutItem', 'UpdateItem', 'DeleteItem', 'BatchWriteItem'],
+};
+
+export type Access = keyof typeof ACTIONS;
+
+export const FULL_ACCESS: readonly Access[] = ['get', 'query', 'scan', 'write'];
+
+/** Narrower than CDK's own grants, and it covers the indexes of a table that was imported without them. */
+export function grantTable(role: Role, table: ITable, access: readonly Access[]): void {
+  const actions = access.flatMap((each) => ACTIONS[each]).map((action) => `dynamodb:${action}`);
+  role.addToPolicy(allow(actions, [table.tableArn]));
+  if (access.includes('query')) role.addToPolicy(allow(['dynamodb:Query'], [`${table.tableArn}/index/*`]));
+  // DynamoDB decrypts the table's key on the caller's behalf, for reads and writes alike.
+  table.encryptionKey?.grant(role, 'kms:Decrypt', 'kms:DescribeKey');
+  if (access.includes('write')) table.encryptionKey?.grant(role, 'kms:Encrypt', 'kms:GenerateDataKey');
+}
+
+/** Unlike Lambda's default role, it can write to no other log group. */
+export function lambdaRole(scope: Construct, id: string, logGroup: ILogGroup): Role {
+  const role = new Role(scope, id, { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
+  logGroup.grantWrite(role);
+  return role;
+}
+
+export function allow(
+  actions: string[],
+  resources: string[],
+  conditions?: Record<string, unknown>,
+): PolicyStatement {
+  return new PolicyStatement({ actions, resources, conditions });
+}

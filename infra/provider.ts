@@ -1,0 +1,76 @@
+import { ArnFormat, Duration, RemovalPolicy, Stack } from 'aws-cdk-lib';
+import { Policy, type Role } from 'aws-cdk-lib/aws-iam';
+import { Architecture, Function as Lambda } from 'aws-cdk-lib/aws-lambda';
+import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
+import type { StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
+import { Provider } from 'aws-cdk-lib/custom-resources';
+import { Construct } from 'constructs';
+import { ownCode, RUNTIME } from './assets.ts';
+import { allow, lambdaRole } from './permissions.ts';
+
+const ID = 'TablewakeProvider';
+
+/** Answers CloudFormation for all the functions of one stack. */
+export class StackProvider extends Construct {
+  static of(scope: Construct): StackProvider {
+    const stack = Stack.of(scope);
+    return (stack.node.tryFindChild(ID) as StackProvider | undefined) ?? new StackProvider(stack, ID);
+  }
+
+  readonly serviceToken: string;
+  private readonly role: Role;
+
+  private constructor(stack: Stack, id: string) {
+    super(stack, id);
+    const logGroup = new LogGroup(this, 'Logs', {
+      retention: RetentionDays.ONE_MONTH,
+      removalPolicy: RemovalPolicy.DESTROY,
+    });
+    this.role = lambdaRole(this, 'Role', logGroup);
+    this.role.addToPolicy(allow(['cloudformation:DescribeStacks'], [stack.stackId]));
+    const code = ownCode('provider');
+    const handler = (id: string, name: string): Lambda =>
+      new Lambda(this, id, {
+        code,
+        handler: `index.${name}`,
+        runtime: RUNTIME,
+        architecture: Architecture.ARM_64,
+        memorySize: 256,
+        timeout: Duration.minutes(2),
+        role: this.role,
+        logGroup,
+      });
+    this.serviceToken = new Provider(this, 'Framework', {
+      onEventHandler: handler('OnEvent', 'onEvent'),
+      isCompleteHandler: handler('IsComplete', 'isComplete'),
+      queryInterval: Duration.seconds(5),
+      totalTimeout: Duration.hours(1),
+      // The waiter's logs would hold the URL that answers CloudFormation.
+      disableWaiterStateMachineLogging: true,
+      logGroup,
+    }).serviceToken;
+  }
+
+  /**
+   * A policy of the function's own. A shared one would lose these statements in the update that removes the
+   * function, before the clean-up that sends its Delete.
+   */
+  allowToRun(scope: Construct, machine: StateMachine): Policy {
+    return new Policy(scope, 'ProviderPolicy', {
+      roles: [this.role],
+      statements: [
+        allow(['states:StartExecution', 'states:ListExecutions'], [machine.stateMachineArn]),
+        allow(['states:DescribeExecution', 'states:StopExecution'], [executionsOf(machine)]),
+      ],
+    });
+  }
+}
+
+export function executionsOf(machine: StateMachine): string {
+  return Stack.of(machine).formatArn({
+    service: 'states',
+    resource: 'execution',
+    resourceName: `${machine.stateMachineName}:*`,
+    arnFormat: ArnFormat.COLON_RESOURCE_NAME,
+  });
+}

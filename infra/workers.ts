@@ -1,0 +1,94 @@
+import { Duration } from 'aws-cdk-lib';
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
+import { Connections, SecurityGroup } from 'aws-cdk-lib/aws-ec2';
+import { ManagedPolicy, type Role as IamRole } from 'aws-cdk-lib/aws-iam';
+import { Architecture, Function as Lambda } from 'aws-cdk-lib/aws-lambda';
+import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
+import { Construct } from 'constructs';
+import { VARIABLES } from '../lib/spec/deployment.ts';
+import { DEFAULT_MEMORY_MB, lambdaTimeouts } from '../lib/spec/settings.ts';
+import type { FunctionSpec } from '../lib/spec/spec.ts';
+import type { Role } from '../lib/worker-roles.ts';
+import { RUNTIME, workerCode } from './assets.ts';
+import { allow, FULL_ACCESS, grantTable, lambdaRole } from './permissions.ts';
+import type { Plan } from './plan.ts';
+import type { EventingFunctionProps } from './props.ts';
+
+/** What the parts of one function share. */
+export interface Parts {
+  readonly props: EventingFunctionProps;
+  readonly plan: Plan;
+  readonly spec: FunctionSpec;
+  readonly stateTable: ITable;
+  readonly logGroup: ILogGroup;
+}
+
+/** The four Lambdas that run the user's handlers, from one bundle and under one role. */
+export class Workers extends Construct {
+  readonly role: IamRole;
+  readonly lambdas: Readonly<Record<Role, Lambda>>;
+  readonly connections?: Connections;
+
+  constructor(scope: Construct, id: string, parts: Parts) {
+    super(scope, id);
+    const { props, plan, spec, stateTable, logGroup } = parts;
+    const { vpc, vpcSubnets } = props;
+    this.role = lambdaRole(this, 'Role', logGroup);
+    this.grantBindings(parts);
+    const securityGroups =
+      props.securityGroups?.slice() ?? (vpc && [new SecurityGroup(this, 'Network', { vpc })]);
+    if (vpc) {
+      this.connections = new Connections({ securityGroups });
+      this.role.addManagedPolicy(
+        ManagedPolicy.fromAwsManagedPolicyName('service-role/AWSLambdaVPCAccessExecutionRole'),
+      );
+    }
+    const code = workerCode(plan);
+    const worker = (id: string, role: Role): Lambda =>
+      new Lambda(this, id, {
+        description: `tablewake ${spec.name}: ${role}`,
+        code,
+        handler: `index.${role}`,
+        runtime: RUNTIME,
+        architecture: props.architecture ?? Architecture.ARM_64,
+        memorySize: props.memorySize ?? DEFAULT_MEMORY_MB,
+        timeout: Duration.seconds(lambdaTimeouts(spec.settings)[role]),
+        environment: {
+          ...props.environment,
+          [VARIABLES.name]: spec.name,
+          [VARIABLES.stateTable]: stateTable.tableName,
+          [VARIABLES.code]: spec.code,
+        },
+        // CDK cannot see a value change at deploy time. A changed description makes a new version even then.
+        currentVersionOptions: { description: spec.code },
+        role: this.role,
+        logGroup,
+        vpc,
+        vpcSubnets,
+        securityGroups,
+      });
+    this.lambdas = {
+      onDeploy: worker('OnDeploy', 'onDeploy'),
+      stream: worker('Stream', 'stream'),
+      timer: worker('Timer', 'timer'),
+      catchUp: worker('CatchUp', 'catchUp'),
+    };
+  }
+
+  private grantBindings({ props, plan, spec, stateTable }: Parts): void {
+    const { role } = this;
+    grantTable(role, stateTable, FULL_ACCESS);
+    // A backfill scans the source, and a replay reads it, whether or not handlers can.
+    grantTable(role, props.source, ['get', 'scan']);
+    for (const table of plan.reads) grantTable(role, table, ['get', 'query']);
+    for (const table of plan.writes) grantTable(role, table, ['write']);
+    for (const { secret } of Object.values(props.bindings ?? {})) secret?.grantRead(role);
+    const streamActions = ['DescribeStream', 'GetRecords', 'GetShardIterator', 'ListStreams'];
+    role.addToPolicy(
+      allow(
+        streamActions.map((action) => `dynamodb:${action}`),
+        [spec.source.streamArn],
+      ),
+    );
+  }
+}
