@@ -15,7 +15,8 @@ export interface Match {
   /** Each round starts a new process, and counts from its start. */
   readonly cold?: boolean;
   readonly contenders: readonly Contender[];
-  readonly warmUps: number;
+  /** Each contender repeats the batch for this long first, so that all are measured compiled. */
+  readonly warmUpMs: number;
   readonly rounds: number;
 }
 
@@ -48,7 +49,7 @@ export class Arena {
 
   /** Gives each contender's medians, and throws unless all of them did the same in every round. */
   async play(match: Match): Promise<Figure[]> {
-    const { workload, batch, large = false, cold, contenders, warmUps, rounds } = match;
+    const { workload, batch, large = false, cold, contenders, warmUpMs, rounds } = match;
     const items = orders(workload, batch, large);
     const events = workerEvents(workload);
     const json = JSON.stringify(events ?? [streamEvent(items)]);
@@ -65,11 +66,14 @@ export class Arena {
     const samples = new Map(contenders.map((contender) => [contender, [] as Sample[]]));
     const processes = new Map<Contender, Child>();
     try {
-      for (let round = -warmUps; round < rounds; round++) {
+      for (let round = -1; round < rounds; round++) {
         for (const contender of contenders) {
           if (cold) processes.get(contender)?.stop();
           if (cold || !processes.has(contender))
             processes.set(contender, await this.start(contender, workload));
+          const warmAt = performance.now() + (round < 0 ? warmUpMs : 0);
+          while (performance.now() < warmAt)
+            await this.invoke(processes.get(contender)!, contender, workload, json);
           if (primer) await this.invoke(processes.get(contender)!, contender, workload, primer);
           const sample = await this.invoke(processes.get(contender)!, contender, workload, json);
           if (round >= 0) samples.get(contender)!.push(sample);

@@ -26,6 +26,7 @@ export const contenders = {
   'powertools-cached': ['enrich', 'join'],
   'aws-lambda-stream': ['enrich', 'copy', 'filter'],
   'hand-batched': ['enrich', 'join', 'copy', 'filter', 'hotKeys', 'backfill', 'onDeploy'],
+  'hand-batched-raw': ['enrich', 'join', 'copy'],
 } satisfies Record<string, Workload[]>;
 
 export type Contender = keyof typeof contenders;

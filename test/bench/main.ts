@@ -19,19 +19,13 @@ function match(workload: Workload, batch: number, more: Partial<Match> = {}): Ma
   const fitting = (Object.keys(contenders) as Contender[]).filter((name) =>
     (contenders[name] as Workload[]).includes(workload),
   );
-  const turns =
-    batch === 1
-      ? { warmUps: 40, rounds: 61 }
-      : batch === 100
-        ? { warmUps: 15, rounds: 15 }
-        : { warmUps: 5, rounds: 9 };
-  const slow = batch > 1000 || (batch > 1 && (workload === 'webhook' || more.large));
+  const rounds = batch === 1 ? 61 : batch === 100 ? 15 : 7;
   const planned = {
     workload,
     batch,
     contenders: fitting,
-    ...turns,
-    ...(slow && { warmUps: 3, rounds: 5 }),
+    warmUpMs: batch === 1 ? 1000 : 2500,
+    rounds,
     ...more,
   };
   return {
@@ -43,8 +37,8 @@ function match(workload: Workload, batch: number, more: Partial<Match> = {}): Ma
 const quick = (['enrich', 'join'] as const).map((workload) =>
   match(workload, 1000, {
     contenders: ['script', 'module', 'powertools', 'hand-batched'],
-    warmUps: 3,
-    rounds: 3,
+    warmUpMs: 1800,
+    rounds: 5,
   }),
 );
 
@@ -54,7 +48,7 @@ const full = [
     // A batch holds at most 6 MB.
     ...[1, 100].map((batch) => match(workload, batch, { large: true })),
   ]),
-  match('enrich', 1, { cold: true, warmUps: 1, rounds: 15 }),
+  match('enrich', 1, { cold: true, warmUpMs: 0, rounds: 15 }),
   match('backfill', 10_000),
   match('onDeploy', 10_000),
 ];

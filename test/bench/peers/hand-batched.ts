@@ -1,95 +1,77 @@
-// As fast as the SDK goes: attribute values are never unmarshalled, and each read's writes leave as it returns.
+// BatchGet and BatchWrite on documents. Each read's writes leave as it returns.
+import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import {
-  BatchGetItemCommand,
-  BatchWriteItemCommand,
-  DynamoDBClient,
-  GetItemCommand,
+  BatchGetCommand,
+  BatchWriteCommand,
+  DynamoDBDocumentClient,
+  GetCommand,
   ScanCommand,
-  type AttributeValue,
-  type WriteRequest,
-} from '@aws-sdk/client-dynamodb';
-import type { DynamoDBStreamEvent } from 'aws-lambda';
+} from '@aws-sdk/lib-dynamodb';
+import { unmarshall } from '@aws-sdk/util-dynamodb';
+import { chunks, perBatch } from './batches.ts';
 import { tuned } from './client.ts';
 
-type Item = Record<string, AttributeValue>;
+type Doc = ReturnType<typeof unmarshall>;
 
-const db = new DynamoDBClient({ ...tuned, cacheMiddleware: true });
+const db = DynamoDBDocumentClient.from(new DynamoDBClient(tuned));
+const perOrders = (handle: (orders: Doc[]) => Promise<unknown>) =>
+  perBatch((images) => handle(images.map((image) => unmarshall(image))));
 
-function chunks<T>(all: T[], size: number) {
-  return Array.from({ length: Math.ceil(all.length / size) }, (_, index) =>
-    all.slice(index * size, (index + 1) * size),
-  );
-}
-
-function perBatch(handle: (orders: Item[]) => Promise<unknown>) {
-  return async ({ Records }: DynamoDBStreamEvent) => {
-    // BatchWriteItem refuses two writes to one item, so the last stands.
-    const orders = new Map(
-      Records.map(({ dynamodb }) => [dynamodb!.Keys!.id!.S, dynamodb!.NewImage as Item]),
-    );
-    await handle([...orders.values()]);
-    return { batchItemFailures: [] };
-  };
-}
-
-function write(items: Item[]) {
+function write(docs: Doc[]) {
   return Promise.all(
-    chunks(items, 25).map(async (chunk) => {
-      let output: WriteRequest[] | undefined = chunk.map((Item) => ({ PutRequest: { Item } }));
+    chunks(docs, 25).map(async (chunk) => {
+      let output: object[] | undefined = chunk.map((Item) => ({ PutRequest: { Item } }));
       while (output?.length)
-        output = (await db.send(new BatchWriteItemCommand({ RequestItems: { output } }))).UnprocessedItems
+        output = (await db.send(new BatchWriteCommand({ RequestItems: { output } }))).UnprocessedItems
           ?.output;
     }),
   );
 }
 
 async function read(ids: string[]) {
-  const found = new Map<string, Item>();
-  for (let Keys: Item[] | undefined = [...new Set(ids)].map((S) => ({ id: { S } })); Keys?.length;) {
+  const found = new Map<string, Doc>();
+  for (let Keys: Doc[] | undefined = [...new Set(ids)].map((id) => ({ id })); Keys?.length;) {
     const { Responses, UnprocessedKeys } = await db.send(
-      new BatchGetItemCommand({ RequestItems: { lookup: { Keys, ConsistentRead: true } } }),
+      new BatchGetCommand({ RequestItems: { lookup: { Keys, ConsistentRead: true } } }),
     );
-    for (const item of Responses!.lookup!) found.set(item.id!.S!, item);
+    for (const doc of Responses!.lookup!) found.set(doc.id, doc);
     Keys = UnprocessedKeys?.lookup?.Keys;
   }
   return found;
 }
 
-export const enrich = perBatch(async (orders) => {
+export const enrich = perOrders(async (orders) => {
   const { Item } = await db.send(
-    new GetItemCommand({ TableName: 'lookup', Key: { id: { S: 'prices' } }, ConsistentRead: true }),
+    new GetCommand({ TableName: 'lookup', Key: { id: 'prices' }, ConsistentRead: true }),
   );
-  await write(orders.map((order) => ({ ...order, price: Item!.bySymbol!.M![order.symbol!.S!]! })));
+  await write(orders.map((order) => ({ ...order, price: Item!.bySymbol[order.symbol] })));
 });
 
-export const join = perBatch((orders) =>
+export const join = perOrders((orders) =>
   Promise.all(
     chunks(orders, 100).map(async (chunk) => {
-      const customers = await read(chunk.map(({ customer }) => customer!.S!));
-      await write(
-        chunk.map((order) => ({ ...order, customerName: customers.get(order.customer!.S!)!.name! })),
-      );
+      const customers = await read(chunk.map(({ customer }) => customer));
+      await write(chunk.map((order) => ({ ...order, customerName: customers.get(order.customer)!.name })));
     }),
   ),
 );
 
-export const copy = perBatch(write);
+export const copy = perOrders(write);
 export { copy as hotKeys };
-export const filter = perBatch((orders) => write(orders.filter(({ quantity }) => Number(quantity!.N) < 0)));
+export const filter = perOrders((orders) => write(orders.filter(({ quantity }) => quantity < 0)));
 
 export async function backfill({ segment }: { segment: number }) {
-  let ExclusiveStartKey: Item | undefined;
+  let ExclusiveStartKey: Doc | undefined;
   do {
-    const page = await db.send(
-      new ScanCommand({
-        TableName: 'source',
-        ConsistentRead: true,
-        Segment: segment,
-        TotalSegments: 4,
-        Limit: 1000,
-        ExclusiveStartKey,
-      }),
-    );
+    const scan = {
+      TableName: 'source',
+      ConsistentRead: true,
+      Segment: segment,
+      TotalSegments: 4,
+      Limit: 1000,
+      ExclusiveStartKey,
+    };
+    const page = await db.send(new ScanCommand(scan));
     await write(page.Items!);
     ExclusiveStartKey = page.LastEvaluatedKey;
   } while (ExclusiveStartKey);
@@ -97,5 +79,5 @@ export async function backfill({ segment }: { segment: number }) {
 
 /** It keeps nothing with which to undo. */
 export async function onDeploy() {
-  await write(Array.from({ length: 10_000 }, (_, n) => ({ id: { S: `row-${n}` }, n: { N: String(n) } })));
+  await write(Array.from({ length: 10_000 }, (_, n) => ({ id: `row-${n}`, n })));
 }
