@@ -23,7 +23,7 @@ export class BoundTable {
     { table, access }: { readonly table: string; readonly access: 'r' | 'rw' },
     revision: Revision,
     readonly dialect: Dialect,
-    private readonly writable = access === 'rw',
+    readonly writable = access === 'rw',
   ) {
     this.name = table;
     this.schema = revision.tables[table]!;

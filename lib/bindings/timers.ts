@@ -34,12 +34,10 @@ export class TimerArguments {
   }
 
   reference(caller: string, reference: unknown): string {
-    if (typeof reference !== 'string' && typeof reference !== 'number')
-      throw this.fail(`${caller}: the reference must be a string.`);
-    const text = String(reference);
-    if (Buffer.byteLength(text) > MAX_REFERENCE_BYTES)
+    if (typeof reference !== 'string') throw this.fail(`${caller}: the reference must be a string.`);
+    if (Buffer.byteLength(reference) > MAX_REFERENCE_BYTES)
       throw this.fail(`${caller}: the reference is longer than ${MAX_REFERENCE_BYTES} bytes.`);
-    return text;
+    return reference;
   }
 
   private context(context: unknown): string | undefined {

@@ -24,10 +24,6 @@ export const bundleOptions = {
   },
 } satisfies BuildOptions;
 
-/** A script shares its thread's global scope, and may declare or replace any of these. */
-const BUILT_INS =
-  'Array, ArrayBuffer, Date, Error, JSON, Map, Math, Number, Object, Promise, Proxy, Reflect, Set, String, Symbol, TextDecoder, URLSearchParams, WeakMap';
-
 let thread: string | undefined;
 
 /** The source of a script's thread, as one text. */
@@ -36,7 +32,9 @@ export function bundleThread(): string {
     ...bundleOptions,
     entryPoints: [packageFile('lib/script/thread')],
     format: 'cjs',
-    banner: { js: `((require) => { 'use strict'; const { ${BUILT_INS} } = globalThis;` },
+    inject: [packageFile('lib/script/built-ins')],
+    // The text runs in the global scope, where the script must find none of its names.
+    banner: { js: `((require) => { 'use strict';` },
     footer: { js: '})(require);' },
     write: false,
   }).outputFiles[0]!.text;

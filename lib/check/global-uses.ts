@@ -7,7 +7,7 @@ import { propertyName, type Script, type Use } from './script.ts';
 import { ANALYTICS, ASYNC, MODULES, SQL, TABLE_READS, TABLE_WRITES } from './unsupported.ts';
 
 /** What a name is used as. An `indexed` name is a table unless it is a constant. */
-interface Role {
+export interface Role {
   readonly as: 'table' | 'indexed' | 'url' | 'value';
   readonly writes?: boolean;
 }
@@ -42,6 +42,7 @@ export function* globalUses(script: Script, bindings: Bindings | undefined): Ite
     } else if (
       !created.has(name) &&
       !SCRIPT_GLOBALS.has(name) &&
+      name !== 'console' &&
       (UNAVAILABLE.has(name) || !isBuiltIn(name))
     ) {
       yield* undeclared(script, uses, bindings !== undefined, guards);
@@ -106,7 +107,6 @@ function undeclared(script: Script, uses: readonly Use[], bindingsKnown: boolean
         message: `${name} is not defined, so this line throws a ReferenceError.`,
         remedy,
       });
-    if (name === 'console') return notDefined('Use log().');
     if (script.isCalled(node)) return notDefined('Define the function in the script.');
     if (use.isWrite()) return notDefined('Declare it with var, let or const.');
     if (!bindingsKnown) return [];
@@ -122,7 +122,7 @@ function undeclared(script: Script, uses: readonly Use[], bindingsKnown: boolean
   return error ? [error] : problems.slice(0, 1);
 }
 
-function roleOf(script: Script, node: Node): Role {
+export function roleOf(script: Script, node: Node): Role {
   const member = script.memberOf(node);
   if (member) return { as: member.computed ? 'indexed' : 'value', writes: script.isWritten(member) };
   const call = script.parent(node);

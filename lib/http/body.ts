@@ -101,7 +101,7 @@ function toHeader([name, value]: [string, unknown]): [string, string] {
 function toJson(what: string, value: unknown, stringify: Stringify): string {
   try {
     const json: string | undefined = stringify(value);
-    if (json === undefined) throw new TypeError(`it is ${kindOf(value)}`);
+    if (json === undefined || json === 'undefined') throw new TypeError(`it is ${kindOf(value)}`);
     return json;
   } catch (error) {
     throw new HttpError(`${what} cannot be sent as JSON: ${messageOf(error)}`);

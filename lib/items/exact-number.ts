@@ -40,6 +40,10 @@ export function addDecimals(a: string, b: string): string {
   return fromUnits(scale(x) + scale(y), exponent);
 }
 
+export function compareDecimals(a: string, b: string): number {
+  return Number(a) - Number(b) || Number(addDecimals(a, b.startsWith('-') ? b.slice(1) : `-${b}`));
+}
+
 const DECIMAL = /^[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?$/i;
 
 /** Whether DynamoDB takes this text as a number: 38 digits, from 1e-130 to below 1e126. */

@@ -1,6 +1,6 @@
 import { Buffer } from 'node:buffer';
 import { TableError } from '../errors.ts';
-import { ExactNumber, parseNumber, plainDecimal } from './exact-number.ts';
+import { compareDecimals, ExactNumber, parseNumber, plainDecimal } from './exact-number.ts';
 import { setOwn, type Attribute, type Item } from './item.ts';
 
 /** How a face presents the two DynamoDB types that JSON lacks. */
@@ -30,9 +30,11 @@ export function decode(attribute: Attribute, dialect: Dialect): unknown {
   if (attribute.BOOL !== undefined) return attribute.BOOL;
   if (attribute.L !== undefined) return attribute.L.map((element) => decode(element, dialect));
   if (attribute.B !== undefined) return decodeBinary(attribute.B, dialect);
-  if (attribute.SS !== undefined) return dialect.set([...attribute.SS]);
-  if (attribute.NS !== undefined) return dialect.set(attribute.NS.map(parseNumber));
-  if (attribute.BS !== undefined) return dialect.set(attribute.BS.map((text) => decodeBinary(text, dialect)));
+  // Sorted, so that one item gives one document in whatever order DynamoDB returns a set.
+  if (attribute.SS !== undefined) return dialect.set(attribute.SS.toSorted());
+  if (attribute.NS !== undefined) return dialect.set(attribute.NS.toSorted(compareDecimals).map(parseNumber));
+  if (attribute.BS !== undefined)
+    return dialect.set(attribute.BS.toSorted().map((text) => decodeBinary(text, dialect)));
   return null;
 }
 

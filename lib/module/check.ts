@@ -26,6 +26,10 @@ export function checkDefinition(exported: unknown): Definition {
     throw new UserError(
       `The handler ${stray} is neither a declared timer nor one of ${entryPoints.join(', ')}. Rename or declare it.`,
     );
+  const odd = entryPoints.find(
+    (name) => handlers[name] !== undefined && typeof handlers[name] !== 'function',
+  );
+  if (odd) throw new UserError(`The handler ${odd} must be a function.`);
   if (!entryPoints.some((name) => handlers[name]))
     throw new UserError(`The module needs at least one of ${entryPoints.join(', ')}.`);
   return { declaration, handlers };

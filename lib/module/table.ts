@@ -1,17 +1,19 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout } from 'node:timers/promises';
 import { keyValues } from '../bindings/key.ts';
 import type { BoundTable } from '../bindings/table.ts';
 import { deferred } from '../deferred.ts';
 import { TableError } from '../errors.ts';
 import { sameContent } from '../items/content.ts';
-import { expirySeconds, metadataOf, type Metadata } from '../items/documents.ts';
+import { expirySeconds, metadataOf } from '../items/documents.ts';
 import { parseNumber } from '../items/exact-number.ts';
-import type { Item } from '../items/item.ts';
+import { keyAttributes, RESERVED, type Item } from '../items/item.ts';
 import { idOf } from '../items/keys.ts';
 import { slotOf } from '../tables/address.ts';
-import { firstPage, type Query, type QueryInput } from '../tables/query.ts';
+import { firstPage, type Page, type Query, type QueryInput } from '../tables/query.ts';
 import type { Turns } from '../turns.ts';
 import type { Port } from './port.ts';
+import { answered, atCaller } from './stack.ts';
 import type { ItemMeta, WritableTable, WriteOptions } from './types.ts';
 
 /** OnDeploy's plain writes are not waited for one by one, up to this many. */
@@ -47,7 +49,7 @@ export class ModuleTable implements WritableTable<unknown> {
     const { schema, dialect } = this.#table;
     let left = query?.limit ?? Infinity;
     for (let request: QueryInput | undefined = firstPage(schema, query); request;) {
-      const { items, next } = await this.#port.operations.query(request);
+      const { items, next }: Page = await answered(this.#port.operations.query(request));
       for (const item of items) {
         const [id, doc] = [idOf(schema, item), this.#document(item)];
         if (doc === undefined) continue;
@@ -60,7 +62,7 @@ export class ModuleTable implements WritableTable<unknown> {
 
   async put(key: unknown, doc: unknown, options?: WriteOptions): Promise<void> {
     const id = this.#table.idToWrite(key);
-    await this.#write(id, this.#table.item(id, doc, metadataFor(options)));
+    await this.#write(id, this.#item(id, doc, options));
   }
 
   async delete(key: unknown): Promise<void> {
@@ -70,9 +72,11 @@ export class ModuleTable implements WritableTable<unknown> {
   async insert(key: unknown, doc: unknown, options?: WriteOptions): Promise<boolean> {
     const table = this.#table;
     const id = table.idToWrite(key);
-    const item = table.item(id, doc, metadataFor(options));
+    const item = this.#item(id, doc, options);
     for (let expected: Item | undefined; !table.live(expected, this.#shared.now());) {
-      const { done, current } = await this.#port.operations.swap(table.name, id, expected, item, false);
+      const { done, current } = await answered(
+        this.#port.operations.swap(table.name, id, expected, item, false),
+      );
       if (done) return true;
       expected = current;
     }
@@ -81,25 +85,36 @@ export class ModuleTable implements WritableTable<unknown> {
 
   async increment(key: unknown, field = 'count', by = 1): Promise<number> {
     const table = this.#table;
-    if (typeof field !== 'string' || !Number.isFinite(by))
+    if (typeof field !== 'string' || field === '' || !Number.isFinite(by))
       throw new TableError('increment takes a key, the name of a field and a finite number.');
-    const item = await this.#port.operations.add(table.name, table.idToWrite(key), field, String(by));
+    if (field === RESERVED || keyAttributes(table.schema).some(({ name }) => name === field))
+      throw new TableError(`increment cannot change "${field}": it is part of the key, or reserved.`);
+    const item = await answered(
+      this.#port.operations.add(table.name, table.idToWrite(key), field, String(by)),
+    );
     return parseNumber(item[field]!.N!) as number;
   }
 
   async update(key: unknown, change: (current: unknown) => unknown): Promise<unknown> {
     const id = this.#table.idToWrite(key);
+    if (typeof change !== 'function')
+      throw new TableError('update takes a key and a function that returns the new document.');
     const { signal } = this.#port;
+    setMaxListeners(0, signal);
     const result = deferred<unknown>();
     // A stopped call's promises never settle, so its turn must end by the signal.
     const turn = (): Promise<void> =>
       new Promise((end) => {
         if (signal.aborted) return end();
-        signal.addEventListener('abort', () => end());
-        void this.#update(id, change).then(result.resolve, result.reject).then(end);
+        const finish = (): void => {
+          signal.removeEventListener('abort', finish);
+          end();
+        };
+        signal.addEventListener('abort', finish);
+        void this.#update(id, change).then(result.resolve, result.reject).then(finish);
       });
     void this.#shared.turns.take(slotOf(this.#table.name, id), turn);
-    return result.promise;
+    return await answered(result.promise);
   }
 
   async #update(id: string, change: (current: unknown) => unknown): Promise<unknown> {
@@ -125,6 +140,17 @@ export class ModuleTable implements WritableTable<unknown> {
     }
   }
 
+  #item(id: string, doc: unknown, options: WriteOptions | undefined): Item {
+    try {
+      const expiry =
+        options?.expiresAt === undefined ? undefined : expirySeconds(options.expiresAt, 'expiresAt');
+      return this.#table.item(id, doc, { expiry });
+    } catch (error) {
+      // A fault deep in a document is more frames away from the handler than a stack holds.
+      throw atCaller(error);
+    }
+  }
+
   #write(id: string, item: Item | undefined): Promise<void> | undefined {
     const stored = this.#port.operations.write(this.#table.name, id, item, false);
     return this.#port.trigger.kind === 'deploy' && ++this.#writes % WRITES_AHEAD !== 0 ? undefined : stored;
@@ -134,10 +160,4 @@ export class ModuleTable implements WritableTable<unknown> {
     const live = this.#table.live(item, this.#shared.now());
     return live && this.#table.document(live);
   }
-}
-
-function metadataFor(options: WriteOptions | undefined): Metadata | undefined {
-  return options?.expiresAt === undefined
-    ? undefined
-    : { expiry: expirySeconds(options.expiresAt, 'expiresAt') };
 }

@@ -1,6 +1,7 @@
 import { buildRequest, parseBody } from '../http/body.ts';
 import { stringify } from '../items/json.ts';
 import type { Port } from './port.ts';
+import { answered } from './stack.ts';
 
 export type Method = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE' | 'HEAD';
 
@@ -38,9 +39,8 @@ export function moduleUrl(binding: string, port: Port): Url {
     path?: string,
     options?: HttpOptions,
   ): Promise<HttpResult<Body>> {
-    const response = await port.operations.http(
-      binding,
-      buildRequest(method, { ...options, path }, stringify),
+    const response = await answered(
+      port.operations.http(binding, buildRequest(method, { ...options, path }, stringify)),
     );
     const { status, headers } = response;
     return { status, ok: status >= 200 && status < 300, headers, body: parseBody(response) as Body };

@@ -12,6 +12,9 @@ import type { Script } from './messages.ts';
 
 const ASSIGNED_NAME = /(?<![\p{ID_Continue}$.])[\p{ID_Start}$_][\p{ID_Continue}$]*(?=\s*=[^=])/gu;
 
+/** Taken before the script's `Date.now` replaces it. */
+const systemNow = Date.now;
+
 type Handler = (...args: unknown[]) => unknown;
 
 /**
@@ -22,12 +25,15 @@ export class Realm implements Scope {
   /** How far the host's clock is ahead of the system's. */
   skew = 0;
   readonly functions = new Map<string, Handler>();
+  readonly mentionsXattrs: boolean;
   private current?: Running;
 
   constructor(
     private readonly script: Script,
     readonly revision: Revision,
-  ) {}
+  ) {
+    this.mentionsXattrs = script.source.includes('xattrs');
+  }
 
   get running(): Running {
     if (this.current) return this.current;
@@ -39,7 +45,7 @@ export class Realm implements Scope {
   }
 
   now(): number {
-    return Date.now() + this.skew;
+    return systemNow() + this.skew;
   }
 
   /** Runs the top level, and gives the names of its functions. */

@@ -32,7 +32,7 @@ function tryOut({ calls, known: sent }: Wave): Trial[] {
   const trials: Trial[] = [];
   const until = performance.now() + SLICE_MS;
   for (const { trigger, fresh } of calls) {
-    const operations = new TrialOperations(known, fresh, data.revision.spec.source.table);
+    const operations = new TrialOperations(known, fresh, trigger, data.revision.spec.source.table);
     trials.push(operations.end(realm.call(trigger, operations)));
     if (performance.now() > until) break;
   }

@@ -1,6 +1,6 @@
 import type { Invoked, Operations } from '../calls/operations.ts';
 import type { Thrown } from '../calls/thrown.ts';
-import type { Timer } from '../calls/trigger.ts';
+import type { Timer, Trigger } from '../calls/trigger.ts';
 import type { Item } from '../items/item.ts';
 import { slotOf } from '../tables/address.ts';
 import { Backlog } from './backlog.ts';
@@ -12,6 +12,10 @@ const SOME_TIMER: Item = {};
 
 export function timerSlot(callback: string, reference: string): string {
   return JSON.stringify([callback, reference]);
+}
+
+export function isWriteBack(trigger: Trigger, source: string, table: string, id: string): boolean {
+  return table === source && trigger.kind === 'change' && trigger.id === id;
 }
 
 /**
@@ -29,10 +33,11 @@ export class TrialOperations implements Operations {
   constructor(
     private readonly known: Map<string, Item | null>,
     private readonly fresh: Known | undefined,
+    private readonly trigger: Trigger,
     private readonly source: string,
   ) {}
 
-  /** The calls that follow in the wave see this one's writes, but for those to the source, which may yet be dropped. */
+  /** The calls that follow in the wave see this one's writes, but for those to its own item, which may yet be dropped. */
   end(thrown: Thrown | undefined): Trial {
     if (this.gaveUp) return this.gaveUp;
     for (const [slot, { item, shared }] of this.written ?? []) if (shared) this.known.set(slot, item);
@@ -50,7 +55,12 @@ export class TrialOperations implements Operations {
   }
 
   write(table: string, id: string, item: Item | undefined, recurse: boolean): void {
-    this.note(['write', table, id, item, recurse], slotOf(table, id), item, table !== this.source);
+    this.note(
+      ['write', table, id, item, recurse],
+      slotOf(table, id),
+      item,
+      !isWriteBack(this.trigger, this.source, table, id),
+    );
   }
 
   createTimer(timer: Timer): void {

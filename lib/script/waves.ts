@@ -4,9 +4,11 @@ import type { Shift } from '../calls/shift.ts';
 import type { Thrown } from '../calls/thrown.ts';
 import { deferred, ignore, type Deferred } from '../deferred.ts';
 import type { Item } from '../items/item.ts';
+import { slotOf } from '../tables/address.ts';
 import type { Known, Need, Trial, Wave } from './messages.ts';
 import type { Pool } from './pool.ts';
 import type { ScriptThread } from './script-thread.ts';
+import { isWriteBack } from './trial.ts';
 
 /** Small enough that the first wave's requests overlap with the later ones' work. */
 const WAVE_CALLS = 200;
@@ -31,6 +33,8 @@ interface Lessons {
   readonly asked: Set<string>;
   /** Slots that several calls have asked for. They go with every wave. */
   readonly popular: Map<string, string>;
+  /** Writes to the source that are on their way. `Tables` shows those to other tables by itself. */
+  readonly unstored: Map<string, { readonly item: Item | undefined }>;
   stalled?: boolean;
 }
 
@@ -73,7 +77,11 @@ export class Waves {
   private async runWave(thread: ScriptThread): Promise<void> {
     const { shift } = this.queue[0]!.call;
     const allowed = await shift.mayStart();
-    const lessons: Lessons = this.lessons.get(shift) ?? { asked: new Set(), popular: new Map() };
+    const lessons: Lessons = this.lessons.get(shift) ?? {
+      asked: new Set(),
+      popular: new Map(),
+      unstored: new Map(),
+    };
     this.lessons.set(shift, lessons);
     const other = this.queue.findIndex(({ call }, index) => call.shift !== shift || index === WAVE_CALLS);
     const attempts = this.queue.splice(0, other < 0 ? Infinity : other);
@@ -94,7 +102,7 @@ export class Waves {
   private conclude(attempt: Attempt, trial: Trial, lessons: Lessons): void {
     const { call, result } = attempt;
     if ('effects' in trial) {
-      for (const effect of trial.effects) perform(call.operations, fromJson(effect)).catch(ignore);
+      for (const effect of trial.effects) release(call, fromJson(effect), lessons);
       result.resolve(trial);
     } else if ('blocks' in trial || ++attempt.rounds > MAX_ROUNDS) result.resolve('blocks');
     else
@@ -121,12 +129,24 @@ export class Waves {
   }
 }
 
-function waveOf(attempts: Attempt[], { tables }: Shift, { popular }: Lessons): Wave {
+function release(call: Call, effect: Invoked, { unstored }: Lessons): void {
+  perform(call.operations, effect).catch(ignore);
+  const source = call.shift.revision.spec.source.table;
+  if (effect[0] !== 'write' || effect[1] !== source || isWriteBack(call.trigger, source, source, effect[2]))
+    return;
+  const [slot, entry] = [slotOf(source, effect[2]), { item: effect[3] }];
+  unstored.set(slot, entry);
+  void Promise.resolve(call.operations.effects.ended()).then(
+    () => unstored.get(slot) === entry && unstored.delete(slot),
+  );
+}
+
+function waveOf(attempts: Attempt[], { tables }: Shift, { popular, unstored }: Lessons): Wave {
   const slots = new Map(popular);
   for (const { needs } of attempts) for (const [slot, shared] of needs) slots.set(slot, shared);
   const known: Wave['known'] = [];
   for (const [slot, shared] of slots) {
-    const entry = tables.peek(shared);
+    const entry = unstored.get(shared) ?? tables.peek(shared);
     if (entry) known.push([slot, entry.item ? jsonOf(entry.item) : 'null']);
   }
   return { calls: attempts.map(({ call, fresh }) => ({ trigger: call.trigger, fresh })), known };

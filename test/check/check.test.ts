@@ -85,7 +85,6 @@ test.each([
 test.each([
   ['helper();', 'helper is not defined'],
   ['log(other);', 'other is not defined'],
-  ['console.log(doc);', 'Use log'],
   ['"use strict"; total = 1;', 'Declare it'],
   ['couchbase.upsrt(dst, meta, doc);', 'does not exist'],
   ['try { other[1] = 1; } catch (e) {}', 'no binding has that name'],

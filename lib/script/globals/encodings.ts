@@ -21,14 +21,20 @@ function checksum(bytes: Uint8Array): string {
   return (((BigInt(high >>> 0) << 32n) | BigInt(low >>> 0)) ^ ALL_ONES).toString(16).padStart(16, '0');
 }
 
-function jsonBytes(caller: string, value: unknown, sortKeys: boolean): Buffer {
-  if (value === undefined) throw new EventingError(`${caller} needs a value.`);
+/** A field that a document lacks is a value too: as in Couchbase, its text is `undefined`. */
+function jsonBytes(caller: string, args: unknown[], sortKeys: boolean): Buffer {
+  if (args.length === 0) throw new EventingError(`${caller} needs a value.`);
+  const [value] = args;
   return bytesOf(value) ?? Buffer.from(stringify(value, { sortKeys }));
 }
 
+function textBytes(caller: string, args: unknown[], sortKeys: boolean): Buffer {
+  return typeof args[0] === 'string' ? Buffer.from(args[0]) : jsonBytes(caller, args, sortKeys);
+}
+
 /** Keys are sorted, since DynamoDB returns an item's attributes in no fixed order. */
-export function crc64(value: unknown): string {
-  return checksum(jsonBytes('crc64', value, true));
+export function crc64(...args: unknown[]): string {
+  return checksum(jsonBytes('crc64', args, true));
 }
 
 function fromBase64(caller: string, text: unknown): Buffer {
@@ -43,8 +49,11 @@ function floats(
   const name = `base64Float${bits}Array`;
   return {
     [`${name}Encode`](numbers: unknown): string {
-      if (Array.isArray(numbers) && numbers.every((each) => typeof each === 'number'))
-        return bytesOf(new Floats(numbers))!.toString('base64');
+      if (
+        Array.isArray(numbers) &&
+        numbers.every((each) => typeof each === 'number' || each instanceof Number)
+      )
+        return bytesOf(new Floats(numbers as number[]))!.toString('base64');
       throw new EventingError(`${name}Encode: the argument must be an array of numbers.`);
     },
     [`${name}Decode`](text: unknown): number[] {
@@ -56,12 +65,8 @@ function floats(
 }
 
 export const encodings = {
-  crc_64_go_iso: (value: unknown): string =>
-    typeof value === 'string' ? checksum(Buffer.from(value)) : crc64(value),
-  base64Encode: (value: unknown): string =>
-    (typeof value === 'string' ? Buffer.from(value) : jsonBytes('base64Encode', value, false)).toString(
-      'base64',
-    ),
+  crc_64_go_iso: (...args: unknown[]): string => checksum(textBytes('crc_64_go_iso', args, true)),
+  base64Encode: (...args: unknown[]): string => textBytes('base64Encode', args, false).toString('base64'),
   base64Decode: (text: unknown): string => fromBase64('base64Decode', text).toString(),
   ...floats(Float32Array, 32),
   ...floats(Float64Array, 64),

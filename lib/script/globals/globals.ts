@@ -9,7 +9,7 @@ import { documentOperations } from './documents.ts';
 import { crc64, encodings } from './encodings.ts';
 import { api, errorClasses, EventingError } from './errors.ts';
 import type { Scope } from './scope.ts';
-import { LookupInSpec, MutateInSpec, subDocumentOperations } from './sub-documents.ts';
+import { specMakers, subDocumentOperations } from './sub-documents.ts';
 import { isTable, tableGlobal } from './tables.ts';
 
 /** Everything that a script sees besides the language itself. */
@@ -42,8 +42,7 @@ export function scriptGlobals(scope: Scope): Record<string, unknown> {
       ...shared,
       ...encodings,
       ...Object.fromEntries(operations.map(([name, each]) => [name, api(each)])),
-      MutateInSpec,
-      LookupInSpec,
+      ...specMakers,
     },
     console: { log, debug: log, info: log, warn: log, error: log },
     Date: dateOn(scope),
@@ -84,8 +83,8 @@ function dateOn(scope: Scope): DateConstructor {
     construct: (target, args: unknown[], newTarget) =>
       Reflect.construct(target, args.length > 0 ? args : [now()], newTarget) as Date,
     apply: () => new Date(now()).toString(),
-    get: (target, name): unknown => (name === 'now' ? now : Reflect.get(target, name)),
   });
+  Date.now = now;
   Date.prototype.constructor = clocked;
   return clocked;
 }

@@ -17,5 +17,6 @@ export interface Scope {
   readonly operations: Operations | undefined;
   /** The script's top-level functions, by name. */
   readonly functions: ReadonlyMap<string, unknown>;
+  readonly mentionsXattrs: boolean;
   now(): number;
 }

@@ -1,4 +1,6 @@
 import type { BoundTable } from '../../bindings/table.ts';
+import { xattrsOf, type Metadata } from '../../items/documents.ts';
+import { RESERVED, type Item } from '../../items/item.ts';
 import { api, EventingError } from './errors.ts';
 import type { Scope } from './scope.ts';
 
@@ -18,12 +20,17 @@ export function tableGlobal(scope: Scope, table: BoundTable): object {
     }),
     has: api((_, key) => typeof key === 'string' && read(key) !== undefined),
     set: api((_, key, document) => {
-      const id = table.idToWrite(key);
-      scope.running.operations.write(table.name, id, table.item(id, document), false);
+      assertWritable(table);
+      assertDocument(document, EventingError);
+      if (typeof key === 'symbol') throw new EventingError('A key cannot be a symbol.');
+      const id = table.id(key);
+      const item = table.item(id, document, lastingMetadata(scope, table, id));
+      scope.running.operations.write(table.name, id, item, false);
       return true;
     }),
     deleteProperty: api((_, key) => {
-      scope.running.operations.write(table.name, table.idToWrite(key), undefined, false);
+      assertWritable(table);
+      scope.running.operations.write(table.name, table.id(key), undefined, false);
       return true;
     }),
   });
@@ -38,5 +45,28 @@ export function isTable(value: unknown): boolean {
 export function tableBehind(caller: string, binding: unknown): BoundTable {
   const table = tables.get(binding as object);
   if (table) return table;
-  throw new EventingError(`couchbase.${caller}: the first argument must be a table binding.`);
+  throw new TypeError(`couchbase.${caller}: the first argument must be a table binding.`);
+}
+
+export function assertWritable({ writable, alias }: BoundTable): void {
+  if (!writable) throw new EventingError(`The binding ${alias} is read-only.`);
+}
+
+export function assertDocument(document: unknown, Kind: new (message: string) => Error): void {
+  if (document === undefined) throw new Kind('A document cannot be undefined.');
+  if (typeof document === 'function' || typeof document === 'symbol')
+    throw new Kind(`A document cannot be a ${typeof document}.`);
+}
+
+/**
+ * What outlasts the write of a whole document. In Couchbase that is its xattrs, on the source only.
+ * A script that never mentions them pays no read to find them.
+ */
+export function lastingMetadata(scope: Scope, table: BoundTable, id: string): Metadata | undefined {
+  if (!table.isSource) return undefined;
+  const { trigger, operations } = scope.running;
+  let item: Item | undefined;
+  if (scope.mentionsXattrs) item = table.live(operations.read(table.name, id, false), scope.now());
+  else if (trigger.kind === 'change' && trigger.id === id) item = trigger.item;
+  return item?.[RESERVED] && { xattrs: xattrsOf(item, table.dialect) };
 }

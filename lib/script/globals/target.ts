@@ -1,108 +1,144 @@
 import type { BoundTable } from '../../bindings/table.ts';
-import { casOf } from '../../items/content.ts';
-import { expirySeconds } from '../../items/documents.ts';
+import { SECOND } from '../../clock.ts';
+import { casOf, withoutMark } from '../../items/content.ts';
+import { withExpiry } from '../../items/documents.ts';
 import type { Item } from '../../items/item.ts';
-import { EventingError } from './errors.ts';
-import { casMismatch, keyNotFound, succeeded, type Refused, type Result } from './results.ts';
+import { refused, succeeded, type Refused, type Result } from './results.ts';
 import type { Scope } from './scope.ts';
-import { tableBehind } from './tables.ts';
+import { assertDocument, assertWritable, lastingMetadata, tableBehind } from './tables.ts';
 
-/** The item that the `(binding, meta)` of a `couchbase.*` operation names. */
+type Decision = { readonly next: Item | undefined } | Refused;
+
+/** The item that the `(binding, meta, …, options)` of a `couchbase.*` operation names. */
 export class Target {
   readonly table: BoundTable;
   readonly id: string;
   private readonly meta: Record<string, unknown>;
+  private readonly recurse: boolean;
 
   constructor(
     private readonly scope: Scope,
-    caller: string,
+    private readonly caller: string,
     access: 'r' | 'rw',
     binding: unknown,
     meta: unknown,
+    options?: unknown,
   ) {
     this.table = tableBehind(caller, binding);
     this.meta = (meta ?? {}) as Record<string, unknown>;
     const { id } = this.meta;
-    if (id === undefined)
-      throw new EventingError(`couchbase.${caller}: the second argument must be an object with an "id".`);
-    this.id = access === 'rw' ? this.table.idToWrite(id) : this.table.id(id);
+    if (id === undefined || id === '' || typeof id === 'function' || typeof id === 'symbol')
+      throw this.misuse('the second argument must be an object with an "id".');
+    if (access === 'rw') assertWritable(this.table);
+    this.id = this.table.id(id);
+    if (options && typeof options !== 'object') throw this.misuse('the options must be an object.');
+    const recurse = (options as { self_recursion?: unknown } | undefined)?.self_recursion ?? false;
+    if (typeof recurse !== 'boolean') throw this.misuse('self_recursion must be true or false.');
+    this.recurse = recurse;
   }
 
-  /** Epoch seconds. */
+  /** Epoch seconds, rounded down as in Couchbase. */
   get expiry(): number | undefined {
     const date = this.meta['expiry_date'];
-    return date === undefined || date === null ? undefined : expirySeconds(date, 'meta.expiry_date');
+    if (date === undefined || date === null) return undefined;
+    if (date instanceof Date && !Number.isNaN(date.getTime()))
+      return Math.max(0, Math.floor(date.getTime() / SECOND));
+    throw this.misuse('meta.expiry_date must be a valid Date.');
   }
 
   /** Couchbase takes a CAS of 0 for none. */
-  get cas(): string | undefined {
+  private get cas(): string | undefined {
     const cas = this.meta['cas'];
     if (cas === undefined || cas === null || cas === '0' || cas === '') return undefined;
     if (typeof cas === 'string') return cas;
-    throw new EventingError('meta.cas must be a string.');
+    throw this.misuse('meta.cas must be a string.');
   }
 
-  /** Whether this is the item whose change is being handled. */
-  get isTrigger(): boolean {
-    const { trigger } = this.scope.running;
-    return trigger.kind === 'change' && this.table.isSource && trigger.id === this.id;
+  misuse(message: string): TypeError {
+    return new TypeError(`couchbase.${this.caller}: ${message}`);
   }
 
   read(fresh = true): Item | undefined {
     return this.live(this.scope.running.operations.read(this.table.name, this.id, fresh));
   }
 
-  live(item: Item | undefined): Item | undefined {
-    return this.table.live(item, this.scope.now());
+  insert(document: unknown): Result {
+    assertDocument(document, TypeError);
+    const next = this.table.item(this.id, document, { expiry: this.expiry });
+    return this.swap(undefined, (item) => (item ? refused('key_already_exists') : { next }));
   }
 
-  write(item: Item | undefined, options: unknown): void {
-    this.scope.running.operations.write(this.table.name, this.id, item, recurses(options));
+  upsert(document: unknown): Result {
+    const item = this.itemFor(document);
+    this.write(item);
+    return succeeded(this.table, this.id, item);
   }
 
-  /** Swaps the item until `change` refuses or no other writer comes between. `stored` is the first guess. */
-  swap(
-    stored: Item | undefined,
-    options: unknown,
-    change: (live: Item | undefined) => { next: Item | undefined } | Refused,
-  ): Result {
+  replace(document: unknown): Result {
+    return this.overwrite(this.itemFor(document));
+  }
+
+  delete(): Result {
+    return this.overwrite(undefined);
+  }
+
+  /** Sets the expiry whatever `meta.cas` says. */
+  touch(expiry: number): Result {
+    return this.swap(this.read(), (item) =>
+      item ? { next: withExpiry(this.table.schema, withoutMark(item), expiry) } : refused('key_not_found'),
+    );
+  }
+
+  /** Changes an item that must exist, and must match `meta.cas` if that is given. */
+  modify(change: (item: Item) => Decision): Result {
+    const { cas } = this;
+    return this.swap(this.read(), (item) => {
+      if (!item) return refused('key_not_found');
+      return cas && cas !== casOf(item) ? refused('cas_mismatch') : change(item);
+    });
+  }
+
+  /** As `modify`, for a change that takes nothing from the item. */
+  private overwrite(next: Item | undefined): Result {
+    const { trigger } = this.scope.running;
+    const isTrigger = trigger.kind === 'change' && this.table.isSource && trigger.id === this.id;
+    if (this.cas !== undefined || !isTrigger) return this.modify(() => ({ next }));
+    // Without a CAS, only a plain write keeps a newer version of the triggering item from being lost.
+    const item = this.read();
+    if (!item) return refused('key_not_found');
+    this.write(next);
+    return succeeded(this.table, this.id, next ?? item);
+  }
+
+  /** Swaps the item until `decide` refuses or no other writer comes between. `stored` is the first guess. */
+  private swap(stored: Item | undefined, decide: (live: Item | undefined) => Decision): Result {
+    const { operations } = this.scope.running;
     for (;;) {
-      const decision = change(this.live(stored));
+      const decision = decide(this.live(stored));
       if ('error' in decision) return decision;
-      const { done, current } = this.scope.running.operations.swap(
+      const { done, current } = operations.swap(
         this.table.name,
         this.id,
         stored,
         decision.next,
-        recurses(options),
+        this.recurse,
       );
       if (done) return succeeded(this.table, this.id, current ?? stored!);
       stored = current;
     }
   }
 
-  /** Changes an item that must exist, and must match `meta.cas` if that is given. */
-  modify(
-    options: unknown,
-    change: (item: Item) => { next: Item | undefined } | Refused,
-    cas = this.cas,
-  ): Result {
-    return this.swap(this.read(), options, (item) =>
-      !item ? keyNotFound() : cas && cas !== casOf(item) ? casMismatch() : change(item),
-    );
+  private itemFor(document: unknown): Item {
+    assertDocument(document, TypeError);
+    const { scope, table, id, expiry } = this;
+    return table.item(id, document, { ...lastingMetadata(scope, table, id), expiry });
   }
 
-  /** As `modify`, for a change that takes nothing from the item. */
-  overwrite(next: Item | undefined, options: unknown): Result {
-    if (this.cas !== undefined || !this.isTrigger) return this.modify(options, () => ({ next }));
-    // Without a CAS, only a plain write keeps a newer version of the triggering item from being lost.
-    const item = this.read();
-    if (!item) return keyNotFound();
-    this.write(next, options);
-    return succeeded(this.table, this.id, next ?? item);
+  private write(item: Item | undefined): void {
+    this.scope.running.operations.write(this.table.name, this.id, item, this.recurse);
   }
-}
 
-function recurses(options: unknown): boolean {
-  return (options as { self_recursion?: unknown } | undefined)?.self_recursion === true;
+  private live(item: Item | undefined): Item | undefined {
+    return this.table.live(item, this.scope.now());
+  }
 }
