@@ -1,0 +1,54 @@
+import { checkScript, formatFinding, type Finding } from '../check/check.ts';
+import { checkExport, loadEntry } from '../entry/entry.ts';
+import { UserError } from '../errors.ts';
+import { counted } from './format.ts';
+import { print, printJson } from './terminal.ts';
+
+export interface CheckOptions {
+  readonly json?: boolean;
+}
+
+interface Verdict {
+  readonly file: string;
+  readonly ok: boolean;
+  readonly findings: readonly Finding[];
+  /** Why the file could not be checked at all. */
+  readonly error?: string;
+}
+
+export async function check(files: readonly string[], { json }: CheckOptions): Promise<void> {
+  const verdicts: Verdict[] = [];
+  for (const file of files) verdicts.push(await verdictOn(file));
+  if (json) printJson(verdicts);
+  else print(...verdicts.flatMap(describe));
+  if (!verdicts.every(({ ok }) => ok)) process.exitCode = 1;
+}
+
+async function verdictOn(file: string): Promise<Verdict> {
+  try {
+    const findings = await findingsIn(file);
+    return { file, ok: findings.every(({ severity }) => severity !== 'error'), findings };
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    return { file, ok: false, findings: [], error: error.message };
+  }
+}
+
+async function findingsIn(file: string): Promise<Finding[]> {
+  const entry = loadEntry(file);
+  if (entry.kind === 'script') return checkScript(entry.source, { file });
+  if (entry.kind === 'export') return entry.functions.flatMap((fn) => checkExport(file, fn));
+  await (await import('../local/dev/declaration.ts')).readDeclaration(file);
+  return [];
+}
+
+function describe({ file, ok, findings, error }: Verdict): string[] {
+  if (error !== undefined) return [error];
+  const errors = findings.filter(({ severity }) => severity === 'error').length;
+  const verdict = !ok
+    ? `will not run, with ${counted(errors, 'error')}`
+    : findings.length > 0
+      ? `ok, with ${counted(findings.length, 'warning')}`
+      : 'ok';
+  return [...findings.map(formatFinding), `${file}: ${verdict}`];
+}

@@ -1,0 +1,81 @@
+import { once } from 'node:events';
+import { keyAttributes, type KeySchema, type TableSchema } from '../items/item.ts';
+import { appPlan } from '../local/dev/app-plan.ts';
+import { Dev, type DevSettings } from '../local/dev/dev.ts';
+import { filePlan } from '../local/dev/file-plan.ts';
+import type { Plan } from '../local/dev/plan.ts';
+import { synthesise } from '../local/dev/synth.ts';
+import type { Pairs } from './arguments.ts';
+import { hanging } from './format.ts';
+import { onInterrupt } from './interruption.ts';
+import { entryText } from './log-entry.ts';
+import { overridesFrom, type BindingOptions } from './overrides.ts';
+import { withProgress } from './progress.ts';
+import { print } from './terminal.ts';
+
+export interface DevOptions extends BindingOptions {
+  readonly port?: number;
+  readonly keys?: Pairs;
+}
+
+export async function dev(file: string | undefined, options: DevOptions): Promise<void> {
+  const stop = new AbortController();
+  const { signal } = stop;
+  using _ = onInterrupt(() => stop.abort());
+  const { port, keys = new Map() } = options;
+  const overrides = overridesFrom(options);
+  const plan = file === undefined ? await planApp(options, signal) : filePlan(file, options.function);
+  if (!plan) return;
+
+  await using server = await Dev.start({ port, keys, overrides, listener });
+  await server.deploy(plan, signal);
+  if (signal.aborted) return;
+  print(
+    `DynamoDB is at ${server.aws.endpoint} for any region and credentials.`,
+    'Save a file to redeploy it. Press Ctrl-C to stop, which discards the tables.',
+  );
+  await once(signal, 'abort');
+}
+
+async function planApp(options: DevOptions, signal: AbortSignal): Promise<Plan | undefined> {
+  try {
+    const stacks = await withProgress(
+      () => 'Running the CDK app',
+      () => synthesise(signal),
+    );
+    return appPlan(stacks, options.function);
+  } catch (error) {
+    if (signal.aborted) return undefined;
+    throw error;
+  }
+}
+
+const listener: DevSettings['listener'] = {
+  created: (table) => print(describeTable(table)),
+  warned: (name, warning) => say(name, hanging(warning)),
+  applied: (name, { ok, message, ms }) =>
+    say(name, hanging(ok ? `${message} (${ms} ms)` : `Not deployed: ${message}`)),
+  logged(name, entry) {
+    // A save tells its own outcome. Only the executions of commands are named after what they do.
+    const repeats = entry.execution ? !/:(deploy|pause|resume|undeploy)-[^:]*$/.test(entry.execution) : false;
+    if (!repeats && !(entry.source === 'tablewake' && entry.message === 'OnDeploy failed'))
+      say(name, entryText(entry));
+  },
+};
+
+function say(name: string, text: string): void {
+  print(`${new Date().toTimeString().slice(0, 8)}  ${name}  ${text}`);
+}
+
+function describeTable(table: TableSchema): string {
+  const keys = (of: KeySchema): string =>
+    keyAttributes(of)
+      .map(({ name, type }) => `${name} (${type})`)
+      .join(' and ');
+  const parts = [
+    `key ${keys(table)}`,
+    ...table.indexes.map((index) => `index ${index.name} on ${keys(index)}`),
+    ...(table.ttlAttribute === undefined ? [] : [`TTL ${table.ttlAttribute}`]),
+  ];
+  return `Table ${table.name}: ${parts.join('; ')}`;
+}

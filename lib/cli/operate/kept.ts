@@ -1,0 +1,48 @@
+import { stringify } from '../../items/json.ts';
+import { listFailures, listTimers, type Failure } from '../../state/inspect.ts';
+import { abridged, brief, errorLine, indented, moment, timerLines } from '../format.ts';
+import { withProgress } from '../progress.ts';
+import { print, printJson } from '../terminal.ts';
+import { withTarget, type TargetOptions } from './account.ts';
+
+export interface ListOptions extends TargetOptions {
+  readonly limit?: number;
+}
+
+const SHOWN = 50;
+
+export function timers(name: string, options: ListOptions): Promise<void> {
+  return withTarget(name, options, async ({ state, clockAhead }) => {
+    const all = await withProgress(
+      () => `${name}: reading the timers`,
+      () => listTimers(state),
+    );
+    if (options.json) return printJson(all.slice(0, options.limit));
+    const lines = abridged(all, options.limit ?? SHOWN, (shown) =>
+      timerLines(shown, Date.now() + clockAhead),
+    );
+    print(lines.join('\n') || `${name} has no pending timers.`);
+  });
+}
+
+export function failures(name: string, options: ListOptions): Promise<void> {
+  return withTarget(name, options, async ({ state }) => {
+    const limit = options.limit ?? (options.json ? Infinity : SHOWN);
+    const found = await withProgress(
+      () => `${name}: reading the failures`,
+      () => listFailures(state, limit + 1),
+    );
+    if (options.json) return printJson(found.slice(0, limit));
+    print(found.slice(0, limit).flatMap(failureLines).join('\n') || `${name} has no failures.`);
+    if (found.length > limit) print('There are more. To see them, add --limit N or --json.');
+  });
+}
+
+function failureLines(failure: Failure): string[] {
+  const { at, handler, id, doc, previous, context } = failure;
+  const payload = doc ?? previous ?? context;
+  return [
+    `${moment(at)}  ${handler}  ${brief(id)}`,
+    ...indented([errorLine(failure), ...(payload === undefined ? [] : [brief(stringify(payload))])]),
+  ];
+}

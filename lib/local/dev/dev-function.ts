@@ -1,0 +1,146 @@
+import type { BuildFailure } from 'esbuild';
+import { resolve } from 'node:path';
+import { formatFinding } from '../../check/check.ts';
+import { loadEntry } from '../../entry/entry.ts';
+import { messageOf, UserError } from '../../errors.ts';
+import type { FunctionSpec } from '../../spec/spec.ts';
+import { readControl } from '../../state/control.ts';
+import type { LocalAws } from '../aws/local-aws.ts';
+import type { LocalCode } from '../code.ts';
+import { LocalFunction } from '../local-function.ts';
+import { prepare } from '../prepare.ts';
+import { bind, type Overrides } from './bindings.ts';
+import type { DeadEnd } from './dead-end.ts';
+import { Journal, type LogEntry } from './journal.ts';
+import type { Needs } from './needs.ts';
+import type { PlannedFunction } from './plan.ts';
+import { Saves } from './saves.ts';
+import type { DevTables } from './tables.ts';
+
+/** Hears what happens to each function, by its name. */
+export interface Listener {
+  logged(name: string, entry: LogEntry): void;
+  warned(name: string, warning: string): void;
+  /** A save, or the first deploy, has come to its end. */
+  applied(name: string, outcome: { ok: boolean; message: string; ms: number }): void;
+}
+
+export interface Surroundings {
+  readonly aws: LocalAws;
+  readonly tables: DevTables;
+  readonly overrides: Overrides;
+  readonly deadEnd: DeadEnd;
+  readonly listener: Listener;
+}
+
+/** A function in `dev`, which follows its files. */
+export class DevFunction {
+  /** What its file called for when it was last read. */
+  needs?: Needs;
+  private readonly saves = new Saves(
+    () => void this.redeploy(),
+    (error) => this.warn(`Saves may go unnoticed: ${messageOf(error)}`),
+  );
+  private files: ReadonlySet<string>;
+  private notes: readonly string[] = [];
+  private work: Promise<void> = Promise.resolve();
+  private queued = false;
+  private closed = false;
+
+  private constructor(
+    private readonly plan: PlannedFunction,
+    private readonly around: Surroundings,
+    readonly local: LocalFunction,
+    readonly journal: Journal,
+  ) {
+    this.files = new Set([resolve(plan.entry)]);
+  }
+
+  static async create(plan: PlannedFunction, around: Surroundings): Promise<DevFunction> {
+    const { name, batchSize } = plan;
+    const journal = new Journal(name, (entry) => around.listener.logged(name, entry));
+    const local = await LocalFunction.create(around.aws, { name, batchSize, telemetry: journal });
+    return new DevFunction(plan, around, local, journal);
+  }
+
+  get name(): string {
+    return this.plan.name;
+  }
+
+  /** One runs at a time, and all the saves made meanwhile become one more. */
+  redeploy(): Promise<void> {
+    if (this.queued) return this.work;
+    this.queued = true;
+    return (this.work = this.work.then(() => this.attempt()));
+  }
+
+  /** Takes no more saves. It resolves when the one under way has ended, which closing the `LocalAws` hastens. */
+  async close(): Promise<void> {
+    this.closed = true;
+    await this.work;
+    await this.saves.close();
+    this.local.close();
+  }
+
+  private async attempt(): Promise<void> {
+    this.queued = false;
+    if (this.closed) return;
+    const startedAt = Date.now();
+    const tell = (ok: boolean, message: string): void => {
+      if (!this.closed) this.around.listener.applied(this.name, { ok, message, ms: Date.now() - startedAt });
+    };
+    try {
+      await this.saves.watch(this.files);
+      const [spec, code] = await this.build().catch((error: unknown) => this.explainUnbuilt(error));
+      if (this.closed) code.discard?.();
+      else tell(true, await this.local.apply(spec, code));
+    } catch (error) {
+      if (!(error instanceof UserError) && !this.closed) throw error;
+      tell(false, messageOf(error));
+    }
+  }
+
+  private async build(): Promise<[FunctionSpec, LocalCode]> {
+    const { name, entry, source, environment } = this.plan;
+    const { aws, tables, overrides, deadEnd } = this.around;
+    this.needs = await this.plan.needs(loadEntry(entry));
+    const { bindings, notes } = bind(this.needs, overrides, deadEnd);
+    const prepared = prepare({ entry, function: this.plan.function, bindings, environment });
+    for (const note of notes) if (!this.notes.includes(note)) this.warn(note);
+    for (const finding of prepared.warnings) this.warn(formatFinding(finding));
+    this.notes = notes;
+
+    for (const binding of Object.values(prepared.spec.bindings))
+      if (binding.kind === 'table') await tables.ensure(binding.table);
+    for (const [id, value] of prepared.secrets) aws.secrets.set(id, value);
+    const streamArn = aws.dynamodb.tables.get(source)?.stream?.arn ?? '';
+    const code = prepared.code();
+    this.files = new Set([entry, ...(code.face === 'module' ? code.files : [])].map((file) => resolve(file)));
+    await this.saves.watch(this.files);
+    const spec: FunctionSpec = {
+      ...prepared.spec,
+      name,
+      code: code.id,
+      source: { table: source, streamArn, keyspace: this.plan.keyspace ?? prepared.exported?.keyspace },
+      settings: this.plan.settings ?? prepared.spec.settings,
+    };
+    return [spec, code];
+  }
+
+  /** The mend may be made in a file that was not imported before, or that does not exist yet. */
+  private async explainUnbuilt(error: unknown): Promise<never> {
+    if (!(error instanceof UserError)) throw error;
+    const { errors = [] } = (error.cause ?? {}) as Partial<BuildFailure>;
+    const culprits = errors.flatMap(({ location }) => (location ? resolve(location.file) : []));
+    this.files = new Set([...this.files, ...culprits]);
+    await this.saves.watch(this.files, culprits.length > 0);
+    const { state } = await readControl(this.local.state);
+    const aftermath =
+      state === 'deployed' ? 'The earlier revision is still running.' : `The function stays ${state}.`;
+    throw new UserError(`${error.message}\n${aftermath}`);
+  }
+
+  private warn(warning: string): void {
+    this.around.listener.warned(this.name, warning);
+  }
+}

@@ -1,0 +1,100 @@
+import { SECOND } from '../../clock.ts';
+import { UserError } from '../../errors.ts';
+import type { TableSchema } from '../../items/item.ts';
+import { LocalAws } from '../aws/local-aws.ts';
+import { checkOverrides, type Overrides } from './bindings.ts';
+import { letRealTimeCatchUp } from './clock.ts';
+import { DeadEnd } from './dead-end.ts';
+import { DevFunction, type Listener } from './dev-function.ts';
+import type { Plan } from './plan.ts';
+import { announce } from './presence.ts';
+import { serveOperators } from './services.ts';
+import { DevTables } from './tables.ts';
+
+const DEFAULT_PORT = 8642;
+
+export interface DevSettings {
+  readonly port?: number;
+  readonly keys: ReadonlyMap<string, string>;
+  readonly overrides: Overrides;
+  readonly listener: Listener & { created(table: TableSchema): void };
+}
+
+/** A local AWS that lasts, with a plan's tables and functions on it. */
+export class Dev implements AsyncDisposable {
+  readonly functions: DevFunction[] = [];
+  private readonly stops: (() => void)[] = [];
+
+  private constructor(
+    readonly aws: LocalAws,
+    private readonly deadEnd: DeadEnd,
+    private readonly settings: DevSettings,
+  ) {}
+
+  static async start(settings: DevSettings): Promise<Dev> {
+    return new Dev(await listen(settings.port), await DeadEnd.start(), settings);
+  }
+
+  /** A function that fails to deploy does not stop the others, and waits for its next save. */
+  async deploy(plan: Plan, signal: AbortSignal): Promise<void> {
+    const { aws, deadEnd, functions } = this;
+    const { keys, overrides, listener } = this.settings;
+    const tables = new DevTables(aws.dynamodb, plan, keys, (table) => listener.created(table));
+    for (const { schema } of plan.tables) await tables.ensure(schema.name);
+    for (const planned of plan.functions) {
+      await tables.ensure(planned.source);
+      functions.push(await DevFunction.create(planned, { aws, tables, overrides, deadEnd, listener }));
+    }
+    if (signal.aborted) return;
+    serveOperators(aws, functions);
+    this.stops.push(announce(aws.endpoint, process.cwd()), letRealTimeCatchUp(aws), this.reportLoops());
+
+    const interrupted = new Promise((resolve) => signal.addEventListener('abort', resolve));
+    await Promise.race([interrupted, Promise.all(functions.map((fn) => fn.redeploy()))]);
+    const needs = functions.flatMap((fn) => fn.needs ?? []);
+    if (signal.aborted || needs.length < functions.length) return;
+    checkOverrides(needs, overrides);
+    const free = tables.names.filter((name) => !plan.tables.some(({ schema }) => schema.name === name));
+    const stray = [...keys.keys()].find((name) => !free.includes(name));
+    if (stray !== undefined)
+      throw new UserError(
+        `--keys cannot apply to ${stray}. The tables without keys of their own are: ${free.join(', ') || 'none'}.`,
+      );
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    for (const stop of this.stops) stop();
+    this.deadEnd[Symbol.dispose]();
+    await Promise.all([...this.functions.map((fn) => fn.close()), this.aws.close()]);
+  }
+
+  /** The mapping halts on an endless write loop, and nobody here calls `settle()` to hear of it. */
+  private reportLoops(): () => void {
+    const told = new Set<Error>();
+    const ticks = setInterval(() => {
+      for (const { name, local } of this.functions) {
+        const loop = local.mapping?.loop;
+        if (!loop || told.has(loop)) continue;
+        told.add(loop);
+        this.settings.listener.warned(
+          name,
+          `${loop.message} No more changes reach it until "dev" is restarted.`,
+        );
+      }
+    }, SECOND);
+    return () => clearInterval(ticks);
+  }
+}
+
+async function listen(port: number | undefined): Promise<LocalAws> {
+  try {
+    return await LocalAws.start({ port: port ?? DEFAULT_PORT, recurrence: 'always' });
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    if (code !== 'EADDRINUSE' && code !== 'EACCES') throw error;
+    if (port === undefined) return listen(0);
+    throw new UserError(
+      `Port ${port} is ${code === 'EACCES' ? 'not allowed' : 'in use'}. Choose another with --port.`,
+    );
+  }
+}

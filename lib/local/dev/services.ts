@@ -1,0 +1,69 @@
+import { ALIAS, STATE_MACHINE_PREFIX, TAGS } from '../../spec/deployment.ts';
+import type { LocalAws } from '../aws/local-aws.ts';
+import { AwsError, unsupported } from '../aws/protocol.ts';
+import type { Execution } from '../aws/step-functions.ts';
+import type { DevFunction } from './dev-function.ts';
+import { CLOCK_TAG } from './presence.ts';
+
+type Actions = Record<string, (input: never) => unknown>;
+
+/** Adds the requests that the operating commands make, so that they are the same here as on AWS. */
+export function serveOperators(aws: LocalAws, functions: readonly DevFunction[]): void {
+  const find = (matches: (fn: DevFunction) => boolean): DevFunction => {
+    const found = functions.find(matches);
+    if (found) return found;
+    throw new AwsError('ResourceNotFoundException', 'No function of "tablewake dev" has this resource.', 404);
+  };
+
+  extend(aws, 'states', {
+    ListStateMachines: () => ({
+      stateMachines: functions.map(({ name, local }) => ({
+        name: STATE_MACHINE_PREFIX + name,
+        stateMachineArn: local.stateMachine,
+      })),
+    }),
+    ListTagsForResource({ resourceArn }: { resourceArn: string }) {
+      const { name, local } = find((fn) => fn.local.stateMachine === resourceArn);
+      const tags = {
+        [TAGS.stateTable]: local.stateTable,
+        [TAGS.logGroup]: name,
+        [TAGS.streamLambda]: local.lambdaArn('stream'),
+        [CLOCK_TAG]: String(aws.timeline.skew[0]),
+      };
+      return { tags: Object.entries(tags).map(([key, value]) => ({ key, value })) };
+    },
+    StartExecution(input: Parameters<LocalAws['states']['handle']>[1]) {
+      const execution = aws.states.handle('StartExecution', input) as Execution;
+      // Skips its drain waits.
+      void aws.until(aws.states.ended(execution.executionArn));
+      return execution;
+    },
+  });
+
+  extend(aws, 'logs', {
+    FilterLogEvents: ({ logGroupName, startTime = 0 }: { logGroupName: string; startTime?: number }) => ({
+      events: find(({ name }) => name === logGroupName).journal.since(startTime),
+    }),
+  });
+
+  extend(aws, 'lambda', {
+    'GET /2015-03-31/event-source-mappings'({ FunctionName }: { FunctionName: string }) {
+      const { name, local } = find((fn) => fn.local.lambdaArn('stream', ALIAS) === FunctionName);
+      const describe = ({ enabled, loop }: NonNullable<typeof local.mapping>): object => ({
+        UUID: name,
+        State: enabled ? 'Enabled' : 'Disabled',
+        LastProcessingResult: loop ? `PROBLEM: ${loop.message}` : 'OK',
+      });
+      return { EventSourceMappings: local.mapping ? [describe(local.mapping)] : [] };
+    },
+  });
+}
+
+function extend({ services }: LocalAws, service: string, actions: Actions): void {
+  const others = services.get(service);
+  services.set(service, (action, input, caller) => {
+    if (Object.hasOwn(actions, action)) return actions[action]!(input);
+    if (others) return others(action, input, caller);
+    throw unsupported(`${action} of ${service}`);
+  });
+}
