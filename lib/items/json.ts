@@ -10,7 +10,7 @@ const QUOTED_RAW = new RegExp(`"${RAW}([^"]*)"`, 'g');
 export function stringify(value: unknown, options: { sortKeys?: boolean; indent?: number } = {}): string {
   function replace(this: Record<string, unknown>, name: string, json: unknown): unknown {
     const original = this[name];
-    if (original instanceof ExactNumber || typeof original === 'bigint') return RAW + original.toString();
+    if (original instanceof ExactNumber || typeof original === 'bigint') return markNumber(original);
     if (typeof json !== 'object' || json === null || Array.isArray(json)) return json;
     if (json instanceof Set) return [...json];
     const bytes = bytesOf(original);
@@ -20,7 +20,16 @@ export function stringify(value: unknown, options: { sortKeys?: boolean; indent?
       : json;
   }
   const text: string | undefined = JSON.stringify(value, replace, options.indent);
-  return text?.replace(QUOTED_RAW, '$1') ?? 'undefined';
+  return text === undefined ? 'undefined' : unquoteNumbers(text);
+}
+
+/** `JSON.stringify` cannot be handed digits. It is handed this string, which `unquoteNumbers` finds again. */
+export function markNumber(number: ExactNumber | bigint): string {
+  return RAW + number.toString();
+}
+
+export function unquoteNumbers(json: string): string {
+  return json.replace(QUOTED_RAW, '$1');
 }
 
 const MAX_LINE = 64 * 1024;

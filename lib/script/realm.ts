@@ -6,6 +6,7 @@ import { handlerOf, type Trigger } from '../calls/trigger.ts';
 import type { Revision } from '../state/control.ts';
 import { handlerArguments } from './arguments.ts';
 import { EventingError } from './globals/errors.ts';
+import { stringifyExactly } from './globals/exact-json.ts';
 import { scriptGlobals } from './globals/globals.ts';
 import type { Running, Scope } from './globals/scope.ts';
 import type { Script } from './messages.ts';
@@ -54,6 +55,7 @@ export class Realm implements Scope {
     const standard = new Set(runInNewContext('Object.getOwnPropertyNames(globalThis)') as string[]);
     for (const name of Object.getOwnPropertyNames(globals)) if (!standard.has(name)) delete globals[name];
     Object.assign(globals, scriptGlobals(this));
+    stringifyExactly();
     const given = new Map(Object.getOwnPropertyNames(globals).map((name) => [name, globals[name]]));
 
     const { source, file } = this.script;

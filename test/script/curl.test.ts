@@ -30,7 +30,9 @@ const server = createServer(async (request, response) => {
   response.writeHead(200, { 'Content-Type': 'application/json' });
   response.end(JSON.stringify({ method, url, headers, body }));
 });
-beforeAll(async () => void (await once(server.listen(0, '127.0.0.1'), 'listening')));
+beforeAll(async () => {
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+});
 afterAll(() => server.close().closeAllConnections());
 
 const { run, sim } = probe(() => {

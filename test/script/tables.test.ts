@@ -26,12 +26,13 @@ describe.each(places)('in %s', (place) => {
       var save = (table) => (key) => { try { table[key] = { key: key }; } finally { seen.push(table[key]); } };
       ['k', 7].forEach(save(dst));
       dst['k'].key = 'a copy';
-      seen.push('k' in dst, ro['k'], dst['7']);
+      var written = ['k' in dst, ro['k'], dst['7']];
       delete dst['k'];
-      return seen.concat(typeof dst['k'], typeof missing_binding, limit);`;
+      return [seen, written, [typeof dst['k'], typeof missing_binding, limit]];`;
     expect(await run(code, place)).toEqual([
-      ...['undefined', false, true, { key: 'k' }, { key: 7 }],
-      ...[true, { key: 'k' }, { key: 7 }, 'undefined', 'undefined', { days: [30] }],
+      ['undefined', false, true, { key: 'k' }, { key: 7 }],
+      [true, { key: 'k' }, { key: 7 }],
+      ['undefined', 'undefined', { days: [30] }],
     ]);
     expect(await sim().table('dst').get('k')).toBeUndefined();
     expect(await sim().table('dst').get('7')).toEqual({ key: 7 });
