@@ -45,5 +45,10 @@ function metaOf(table: TableSchema, source: SourceSpec, { id, item, previous }: 
   };
   // Not enumerable: scripts store and log their meta, and a whole document would come along.
   const get = (): unknown => (decoded ??= previous && toDocument(table, previous, scriptDialect));
-  return Object.defineProperty(meta, 'previous', { get, configurable: true });
+  return Object.defineProperty(meta, 'previous', { get, set: setPrevious, configurable: true });
+}
+
+/** Couchbase's meta has no `previous`, so a script may use the name for a field of its own. */
+function setPrevious(this: object, value: unknown): void {
+  Object.defineProperty(this, 'previous', { value, writable: true, enumerable: true });
 }

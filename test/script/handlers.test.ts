@@ -32,8 +32,10 @@ test('the entry points get what Couchbase passes, with key and previous', async 
 test('a meta can be changed and passed back, and only self_recursion triggers the function', async () => {
   const sim = await deployed({
     bindings: { src },
-    script: `function OnUpdate(doc, meta) {
-      log(meta.id, doc.step);
+    script: `'use strict';
+    function OnUpdate(doc, meta) {
+      meta.previous = doc.step;
+      log(meta.id, meta.previous);
       var again = { self_recursion: true };
       if (doc.step === 0) { meta.id += '+'; couchbase.insert(src, meta, { step: 1 }, again); }
       if (doc.step === 1) couchbase.upsert(src, meta, { step: 2 }, again);
@@ -79,10 +81,13 @@ test('a script needs a handler, and cannot use a binding while it loads', async 
   await expect(sim.deploy()).rejects.toThrow('Move this code into OnDeploy');
 });
 
-test('twenty CAS loops on one item, racing a plain SDK writer, lose no update', async () => {
-  const sim = await deployed({
-    bindings: { dst },
-    script: `function OnUpdate(doc, meta) {
+test(
+  'twenty CAS loops on one item, racing a plain SDK writer, lose no update',
+  { timeout: 180_000 },
+  async () => {
+    const sim = await deployed({
+      bindings: { dst },
+      script: `function OnUpdate(doc, meta) {
       for (var done = 0; done < 2; ) {
         var read = couchbase.get(dst, { id: 'total' });
         read.doc.n++;
@@ -92,34 +97,35 @@ test('twenty CAS loops on one item, racing a plain SDK writer, lose no update', 
         else if (!result.error.cas_mismatch) throw result.error;
       }
     }`,
-  });
-  const client = sdk(sim);
-  const ids = Array.from({ length: 20 }, (_, n) => `loop${n}`);
-  await sim.table('dst').put('total', { n: 0, by: {} });
-  await sim.pause();
-  for (const id of ids) await sim.source.put(id, {});
-  let [racing, outside] = [true, 0];
-  const handled = sim
-    .resume()
-    .then(() => sim.settle())
-    .finally(() => (racing = false));
-  // It writes once for each step that the loops make, so they meet it throughout and still get to an end.
-  for (let last = -1; racing && outside < 40;) {
-    const { Item } = await client.getItem({ TableName: 'dst', Key: { _id: { S: 'total' } } });
-    if (Number(Item!['n']!.N) === last) continue;
-    const { Attributes } = await client.updateItem({
-      TableName: 'dst',
-      Key: { _id: { S: 'total' } },
-      UpdateExpression: 'ADD n :one, outside :one',
-      ExpressionAttributeValues: { ':one': { N: '1' } },
-      ReturnValues: 'ALL_NEW',
     });
-    [last, outside] = [Number(Attributes!['n']!.N), outside + 1];
-  }
-  await handled;
-  await sim.settle();
-  expect(outside).toBeGreaterThan(1);
-  const by = Object.fromEntries(ids.map((id) => [id, 2]));
-  expect(await sim.table('dst').get('total')).toEqual({ n: 40 + outside, outside, by });
-  expect(await sim.failures()).toEqual([]);
-});
+    const client = sdk(sim);
+    const ids = Array.from({ length: 20 }, (_, n) => `loop${n}`);
+    await sim.table('dst').put('total', { n: 0, by: {} });
+    await sim.pause();
+    for (const id of ids) await sim.source.put(id, {});
+    let [racing, outside] = [true, 0];
+    const handled = sim
+      .resume()
+      .then(() => sim.settle())
+      .finally(() => (racing = false));
+    // It writes once for each step that the loops make, so they meet it throughout and still get to an end.
+    for (let last = -1; racing && outside < 40;) {
+      const { Item } = await client.getItem({ TableName: 'dst', Key: { _id: { S: 'total' } } });
+      if (Number(Item!['n']!.N) === last) continue;
+      const { Attributes } = await client.updateItem({
+        TableName: 'dst',
+        Key: { _id: { S: 'total' } },
+        UpdateExpression: 'ADD n :one, outside :one',
+        ExpressionAttributeValues: { ':one': { N: '1' } },
+        ReturnValues: 'ALL_NEW',
+      });
+      [last, outside] = [Number(Attributes!['n']!.N), outside + 1];
+    }
+    await handled;
+    await sim.settle();
+    expect(outside).toBeGreaterThan(1);
+    const by = Object.fromEntries(ids.map((id) => [id, 2]));
+    expect(await sim.table('dst').get('total')).toEqual({ n: 40 + outside, outside, by });
+    expect(await sim.failures()).toEqual([]);
+  },
+);

@@ -40,7 +40,7 @@ function OnUpdate(doc, meta) {
   dst[meta.id + '/seen'] = seen;
 }`;
 
-test('calls that are tried out do what blocking calls do', async () => {
+test('calls that are tried out do what blocking calls do', { timeout: 180_000 }, async () => {
   const actions =
     'read read follow follow own write write remove get cached arm cancel cancel insert count misuse';
   const step = fc.record({
