@@ -1,3 +1,5 @@
+// The SDK's types need Node's, and a user's project may not load them.
+/// <reference types="node" preserve="true" />
 import * as sdk from '@aws-sdk/client-dynamodb';
 import { AwsJson1_0Protocol, JsonCodec2 } from '@aws-sdk/core/protocols';
 import type { MiddlewareStack } from '@smithy/types';
@@ -61,7 +63,7 @@ class WireProtocol extends AwsJson1_0Protocol {
   }
 }
 
-/** Sends each request once: retries belong to `Dynamo`, which asks the gate before each. */
+/** Sends each request once: retries belong to `Requests`, which asks the gate before each. */
 export class WireClient {
   private readonly client: sdk.DynamoDBClient;
 

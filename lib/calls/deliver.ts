@@ -1,4 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
+import { SECOND } from '../clock.ts';
 import { Interrupted } from '../errors.ts';
 import type { Outcome } from './call.ts';
 import { keepFailure } from './failures.ts';
@@ -8,6 +9,11 @@ import { handlerOf, type Change, type TimerFiring } from './trigger.ts';
 
 /** How often a call runs again because other calls of the function keep changing its item. */
 const MAX_RERUNS = 10;
+/** Runs that took this long and left no time for another would do so in every invocation. */
+const LONG_MS = 30 * SECOND;
+const TOO_SLOW_TO_RERUN: Thrown = {
+  error: 'Another call of this function changed the item first, and there was no time to run this one again.',
+};
 
 export interface Task {
   readonly trigger: Change | TimerFiring;
@@ -31,6 +37,7 @@ async function attempt(shift: Shift, first: Change | TimerFiring): Promise<Throw
   const names = await shift.handlers.load();
   // It loaded for OnDeploy, so this is no fault of the record's.
   if ('error' in names) throw new Interrupted(`The function's code did not load: ${names.error}`);
+  const startedAt = shift.host.clock.now();
   let [trigger, retries, reruns] = [first, 0, 0];
   for (;;) {
     if (!names.has(handlerOf(trigger))) {
@@ -45,6 +52,7 @@ async function attempt(shift: Shift, first: Change | TimerFiring): Promise<Throw
       case 'interrupted':
         throw outcome.error;
       case 'stale':
+        if (isOutOfTime(shift, startedAt)) return TOO_SLOW_TO_RERUN;
         if (++reruns > MAX_RERUNS)
           throw new Interrupted('Other calls of this function keep changing the item.');
         trigger = (trigger as Change).item
@@ -54,6 +62,11 @@ async function attempt(shift: Shift, first: Change | TimerFiring): Promise<Throw
       case 'failed':
         if (outcome.timedOut || retries >= shift.revision.spec.settings.retries) return outcome.thrown;
         await setTimeout(shift.host.aws.retryDelayMs * 2 ** ++retries);
+        if (isOutOfTime(shift, startedAt)) return outcome.thrown;
     }
   }
+}
+
+function isOutOfTime(shift: Shift, startedAt: number): boolean {
+  return !shift.hasTime() && shift.host.clock.now() - startedAt >= LONG_MS;
 }

@@ -73,9 +73,17 @@ export class Shift {
     return outcome;
   }
 
-  /** A call starts only if its whole timeout fits before Lambda's deadline. */
   mayStart(): boolean | Promise<boolean> {
     return !this.ended && this.hasTime() && this.options.licence.mayStart();
+  }
+
+  /** A call starts only if its whole timeout fits before Lambda's deadline. */
+  hasTime(): boolean {
+    const { deploy, invocation } = this.options;
+    return (
+      deploy !== undefined ||
+      this.host.clock.now() + this.revision.spec.settings.timeoutMs + 2 * RESERVE_MS < invocation.deadline
+    );
   }
 
   reasonToStop(): Interrupted {
@@ -116,14 +124,6 @@ export class Shift {
     this.interrupt('The invocation has ended.');
     clearInterval(this.ticker);
     for (const [metric, count] of this.counts) this.host.telemetry.metric(metric, count);
-  }
-
-  private hasTime(): boolean {
-    const { deploy, invocation } = this.options;
-    return (
-      deploy !== undefined ||
-      this.host.clock.now() + this.revision.spec.settings.timeoutMs + 2 * RESERVE_MS < invocation.deadline
-    );
   }
 
   private fence(): Promise<void> | undefined {

@@ -24,7 +24,8 @@ export class WriteBack {
   }
 
   async write(address: Address, next: Item | undefined, recurse: boolean): Promise<WriteBackResult> {
-    const origin = digest(`${this.change.eventId} ${contentHash(this.change.item ?? this.change.recreated)}`);
+    const seen = this.change.item ?? this.change.recreated;
+    const origin = digest(`${this.change.eventId} ${contentHash(seen)}`);
     let found = this.overtaken?.by;
     for (let before = this.expected; !this.overtaken; before = found) {
       const { done, current } = await this.tables.swap(address, before, next, { recurse, origin });
@@ -36,7 +37,7 @@ export class WriteBack {
       // An earlier delivery of this very record wrote that. Writing over it keeps a repeat from counting twice.
       if (this.tables.marks.ownMark(found)?.origin !== origin) break;
     }
-    return found && this.tables.marks.ownMark(found)
+    return found && this.tables.marks.leadsTo(seen, found)
       ? { kind: 'stale', current: found }
       : { kind: 'dropped' };
   }

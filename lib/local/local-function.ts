@@ -58,7 +58,7 @@ export class LocalFunction {
 
   static async create(aws: LocalAws, options: LocalFunctionOptions): Promise<LocalFunction> {
     const fn = new LocalFunction(aws, options);
-    await aws.dynamodb.createTable(stateSchema(fn.stateTable));
+    await aws.dynamodb.createTable(stateSchema(fn.stateTable), undefined, 'KEYS_ONLY');
     const control = fn.lambdaArn('control');
     aws.lambda.functions.set(control, {
       timeoutSeconds: CONTROL_TIMEOUT_SECONDS,
@@ -156,6 +156,7 @@ export class LocalFunction {
         shards: options.shards,
       });
     }
+    this.mapping.forgiveLoop();
     this.mapping.poke();
   }
 

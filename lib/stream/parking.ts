@@ -6,8 +6,13 @@ import { GRACE_MS, PERMIT_MS } from '../state/gate.ts';
 import { number, numberIn } from '../state/rows.ts';
 import { StateTable } from '../state/state-table.ts';
 
-/** The stream keeps a record for 24 hours. One that is unfinished at this age moves to the state table. */
+/** The stream keeps a record for 24 hours. One that cannot be handled at this age moves to the state table. */
 export const PARK_AFTER_MS = 20 * HOUR;
+/**
+ * Until this age it is still tried. After a long pause the stream's oldest record is always about to turn 20
+ * hours, so a busy function that parked it untried would stay 20 hours behind for good.
+ */
+export const TRY_UNTIL_MS = 22 * HOUR;
 
 /*
  * Batches are parked under the time at which the flag went up, in the order of their tickets. A worker takes

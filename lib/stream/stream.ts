@@ -8,7 +8,7 @@ import type { Reading } from '../state/gate.ts';
 import { Marks } from '../tables/marks.ts';
 import type { Admission, Worker } from '../worker.ts';
 import { deliverChanges } from './changes.ts';
-import { park, PARK_AFTER_MS } from './parking.ts';
+import { park, PARK_AFTER_MS, TRY_UNTIL_MS } from './parking.ts';
 import { timeOf, toChange } from './records.ts';
 
 /** A feed starts this long before its deploy: record times are rounded down, and clocks differ. */
@@ -70,15 +70,11 @@ async function handleChanges(
   const { control } = reading;
   const age = host.clock.now() - changes[0]!.time;
   if (control.state === 'deployed') host.telemetry.metric('Lag', age);
-  if (age >= PARK_AFTER_MS) return (await park(host, control, changes)) ? changes.length : 0;
-  if (!open) return 0;
-  const shift = open(invocation);
-  try {
-    return await deliverChanges(shift, changes, {
-      watermarked: control.watermarked === true,
-      suspect: age > SUSPECT_AFTER_MS,
-    });
-  } finally {
-    shift.end();
+  if (open && age < TRY_UNTIL_MS) {
+    const shift = open(invocation);
+    const options = { watermarked: control.watermarked === true, suspect: age > SUSPECT_AFTER_MS };
+    const done = await deliverChanges(shift, changes, options).finally(() => shift.end());
+    if (done > 0) return done;
   }
+  return age >= PARK_AFTER_MS && (await park(host, control, changes)) ? changes.length : 0;
 }

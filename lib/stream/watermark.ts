@@ -52,7 +52,9 @@ export async function heedWatermark(shift: Shift, changes: readonly Change[]): P
   await Promise.all(
     Array.from(behind, async ([id, group]) => {
       const current = await readCurrent(shift, id);
-      if (!sameContent(current, group.at(-1)!.item)) moved = true;
+      // The records that this covers may come again, and must then be behind the watermark too.
+      const newest = group.at(-1)!;
+      if (newest.time > watermark || !sameContent(current, newest.item)) moved = true;
       // A missing item with no delete in this batch was deleted by the function itself, or has its record to come.
       const last = current
         ? { ...group[0]!, item: current, expired: undefined }

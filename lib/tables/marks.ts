@@ -19,6 +19,8 @@ interface Mark {
   readonly time: number;
   /** When the function created this item, if only the function has written it since; else 0. */
   readonly born: number;
+  /** Stands for what the last outside writer left. */
+  readonly base: string;
   /** Names the call that wrote. */
   readonly origin: string;
   /** Binds the mark to the function and the new content, key included. */
@@ -39,9 +41,10 @@ export class Marks {
     time: number,
     origin = digest(randomUUID()),
   ): Item {
-    const born = before ? (this.ownMark(before)?.born ?? 0) : time;
+    const [earlier, old] = [this.ownMark(before), contentHash(before)];
+    const [born, base] = [before ? (earlier?.born ?? 0) : time, earlier?.base ?? baseOf(old)];
     const result = this.result(after);
-    const text = [kind[0], time, born, origin, result, change(result, before, time)].join('.');
+    const text = [kind[0], time, born, base, origin, result, change(result, old, time)].join('.');
     return { ...after, [RESERVED]: { M: { ...after[RESERVED]?.M, v: FORMAT, mark: { S: text } } } };
   }
 
@@ -49,6 +52,11 @@ export class Marks {
   ownMark(item: Item | undefined): Mark | undefined {
     const mark = parse(item);
     return mark?.kind === 'w' && mark.result === this.result(item) ? mark : undefined;
+  }
+
+  /** Whether only this function's writes lie between `seen` and `current`. */
+  leadsTo(seen: Item | undefined, current: Item): boolean {
+    return this.ownMark(current)?.base === (this.ownMark(seen)?.base ?? baseOf(contentHash(seen)));
   }
 
   /** Whether a stream record shows this function's own write, and so must not reach it. */
@@ -60,7 +68,9 @@ export class Marks {
     if (markText(after) === markText(before) || age > WRITE_WINDOW_MS) return false;
     // Marking an item for deletion changes nothing that any function can see.
     if (mark.kind === 'd') return sameContent(before, after);
-    return this.ownMark(after) !== undefined && mark.change === change(mark.result, before, mark.time);
+    return (
+      this.ownMark(after) !== undefined && mark.change === change(mark.result, contentHash(before), mark.time)
+    );
   }
 
   private result(item: Item | undefined): string {
@@ -68,8 +78,12 @@ export class Marks {
   }
 }
 
-function change(result: string, before: Item | undefined, time: number): string {
-  return digest(`${result} ${contentHash(before)} ${time}`);
+function baseOf(hash: string): string {
+  return hash.slice(0, 11);
+}
+
+function change(result: string, old: string, time: number): string {
+  return digest(`${result} ${old} ${time}`);
 }
 
 export function markText(item: Item | undefined): string | undefined {
@@ -79,6 +93,6 @@ export function markText(item: Item | undefined): string | undefined {
 function parse(item: Item | undefined): Mark | undefined {
   const text = markText(item);
   if (text === undefined) return undefined;
-  const [kind = '', time, born, origin = '', result = '', change = ''] = text.split('.');
-  return { kind, time: Number(time), born: Number(born), origin, result, change };
+  const [kind = '', time, born, base = '', origin = '', result = '', change = ''] = text.split('.');
+  return { kind, time: Number(time), born: Number(born), base, origin, result, change };
 }

@@ -2,10 +2,9 @@ import { reportInterruption } from '../calls/batch.ts';
 import type { Shift } from '../calls/shift.ts';
 import { deferred } from '../deferred.ts';
 import type { Invocation } from '../host.ts';
-import type { Item } from '../items/item.ts';
 import type { Worker } from '../worker.ts';
 import type { NearTimers } from './alarms.ts';
-import { claim, fire, isSuspect } from './firing.ts';
+import { claim, fire, type Claim } from './firing.ts';
 
 const MAX_IN_FLIGHT = 500;
 
@@ -59,7 +58,7 @@ export class Firer {
     this.running.add(pk);
     try {
       const claimed = await claim(shift, pk);
-      if (claimed && !(await (isSuspect(claimed) ? this.fireAlone(shift, claimed) : fire(shift, claimed))))
+      if (claimed && !(await (claimed.suspect ? this.fireAlone(shift, claimed) : fire(shift, claimed))))
         this.interrupted.push(pk);
     } catch (error) {
       reportInterruption(shift, error);
@@ -70,7 +69,7 @@ export class Firer {
     }
   }
 
-  private fireAlone(shift: Shift, claimed: Item): Promise<boolean> {
+  private fireAlone(shift: Shift, claimed: Claim): Promise<boolean> {
     this.suspects++;
     this.signal();
     const result = this.alone.then(async () => {

@@ -24,18 +24,21 @@ export function shardOf(pk: string): number {
 }
 
 /** `due` is when to look at the row next, so a claim moves it. `token` tells a timer from its replacement. */
-export function timerRow(timer: Timer): Item {
+export function timerRow({ context, ...timer }: Timer): Item {
   const key = timerKey(timer.callback, timer.reference);
   return row(key, {
     shard: number(shardOf(key.pk)),
     due: number(timer.due),
     token: { S: randomUUID() },
     timer: { S: JSON.stringify(timer) },
+    // Escaped again as part of `timer`, a context of the allowed size could outgrow the row.
+    ...(context !== undefined && { context: { S: context } }),
   });
 }
 
 export function firingOf(item: Item): TimerFiring {
-  return { kind: 'timer', eventId: item['token']!.S!, ...jsonIn<Timer>(item, 'timer')! };
+  const timer = jsonIn<Timer>(item, 'timer')!;
+  return { kind: 'timer', eventId: item['token']!.S!, ...timer, context: item['context']?.S };
 }
 
 /** The earliest timers of a shard that are due by `until`. */

@@ -16,7 +16,7 @@ export const POLL_MS = 250;
 /** After a touch the index is read again, ever less often, for this long: it may lag. */
 const INDEX_LAG_MS = 6 * SECOND;
 const HELP_MS = 10 * SECOND;
-/** Timers that AWS keeps interrupting are left to the sweep. */
+/** Timers that AWS keeps interrupting are left to the sweep, and the others go on. */
 const MAX_SETBACKS = 6;
 
 /** Fires what is due, stays up for what is due within the horizon, and ends when a newer watcher starts. */
@@ -29,6 +29,7 @@ export class Watcher {
   private readonly rereadAt = SHARDS.map(() => 0);
   private readonly helpedUntil = SHARDS.map(() => 0);
   private readAt = 0;
+  private promisedAt = 0;
   private setbacks = 0;
   private watching = true;
 
@@ -71,13 +72,14 @@ export class Watcher {
     if (!watch.held && bequeathed < Infinity) await announce(state, clock, control.wiring, bequeathed);
   }
 
-  /** False if the gate has shut, or AWS keeps failing. */
+  /** False if the gate has shut. */
   private async fireDue(): Promise<boolean> {
     await this.readIndex();
     const interrupted = this.firer.interrupted.splice(0);
-    if (interrupted.length > 0 && ++this.setbacks > MAX_SETBACKS) return false;
-    for (const pk of interrupted)
-      this.agenda.add({ pk, due: this.clock.now() + POLL_MS * 2 ** this.setbacks });
+    if (interrupted.length > 0 && ++this.setbacks <= MAX_SETBACKS) {
+      const due = this.clock.now() + POLL_MS * 2 ** this.setbacks;
+      for (const pk of interrupted) this.agenda.add({ pk, due });
+    }
     const due = this.agenda.take(this.clock.now(), this.firer.room);
     return due.length === 0 || this.firer.start(due);
   }
@@ -92,14 +94,22 @@ export class Watcher {
         setTimeout(Math.min(POLL_MS, Math.max(10, this.nextLook() - clock.now()))),
       ]);
     const promised = firer.busy ? clock.now() + POLL_MS : this.nextLook();
-    await watch.promise(promised === Infinity ? undefined : Math.min(promised, latest));
+    // With timers close together, one visit to the watch in each poll's time does for them all.
+    if ((firer.busy ? clock.now() : promised) >= this.promisedAt + POLL_MS)
+      await this.promise(promised === Infinity ? undefined : Math.min(promised, latest));
     if (firer.busy || !watch.held) return true;
     const look = Math.min(promised, this.nextLook());
     if (look === Infinity) return false;
-    await clock.idle(Math.max(0, Math.min(look, latest) - clock.now()));
-    // A writer may have relied on the promise while this slept.
-    await watch.promise(clock.now());
+    const [until, asleepAt] = [Math.min(look, latest), clock.now()];
+    await clock.idle(Math.max(0, until - asleepAt));
+    // A writer may have relied on the promise while this slept. After a short sleep, the next visit will do.
+    if (until - asleepAt >= POLL_MS || clock.now() < until) await this.promise(clock.now());
     return true;
+  }
+
+  private promise(look: number | undefined): Promise<void> {
+    this.promisedAt = this.clock.now();
+    return this.watch.promise(look);
   }
 
   private nextLook(): number {

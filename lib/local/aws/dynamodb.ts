@@ -41,7 +41,7 @@ export class LocalDynamoDb {
   ) {}
 
   /** `view` turns its stream on. */
-  async createTable(schema: TableSchema, view?: string): Promise<LocalTable> {
+  async createTable(schema: TableSchema, view?: string, ProjectionType = 'ALL'): Promise<LocalTable> {
     const keys = (of: KeySchema): Json[] =>
       keyAttributes(of).map(({ name }, position) => ({
         AttributeName: name,
@@ -53,7 +53,7 @@ export class LocalDynamoDb {
     const index = (each: IndexSchema): Json => ({
       IndexName: each.name,
       KeySchema: keys(each),
-      Projection: { ProjectionType: 'ALL' },
+      Projection: { ProjectionType },
     });
     await this.handle('CreateTable', {
       TableName: schema.name,

@@ -131,6 +131,19 @@ export class LocalAws {
     await this.settle();
   }
 
+  /** Answers a request that has come over the wire. */
+  async receive(request: Omit<AwsCall, 'caller'>, accessKeyId: string): Promise<unknown> {
+    const call = { ...request, caller: this.lambda.callerOf(accessKeyId) };
+    if (!call.caller && accessKeyId.startsWith(LAMBDA_KEY_PREFIX)) throw HANG_UP;
+    const innermost = (): Promise<unknown> => (call.caller ? this.withFaults(call) : this.perform(call));
+    return this.timeline.during(
+      [...this.interceptors].reduce<typeof innermost>(
+        (proceed, intercept) => () => intercept(call, proceed),
+        innermost,
+      ),
+    );
+  }
+
   async close(): Promise<void> {
     for (const mapping of this.mappings) this.unmap(mapping);
     for (const { executionArn } of this.states.executions()) this.states.stop(executionArn);
@@ -172,18 +185,6 @@ export class LocalAws {
     const value = this.secrets.get(id);
     if (value !== undefined) return value;
     throw new AwsError('ResourceNotFoundException', "Secrets Manager can't find the specified secret.");
-  }
-
-  private async receive(request: Omit<AwsCall, 'caller'>, accessKeyId: string): Promise<unknown> {
-    const call = { ...request, caller: this.lambda.callerOf(accessKeyId) };
-    if (!call.caller && accessKeyId.startsWith(LAMBDA_KEY_PREFIX)) throw HANG_UP;
-    const innermost = (): Promise<unknown> => (call.caller ? this.withFaults(call) : this.perform(call));
-    return this.timeline.during(
-      [...this.interceptors].reduce<typeof innermost>(
-        (proceed, intercept) => () => intercept(call, proceed),
-        innermost,
-      ),
-    );
   }
 
   private async withFaults(call: AwsCall): Promise<unknown> {

@@ -2,6 +2,7 @@ import type { DynamoDBBatchResponse } from 'aws-lambda';
 import { hash } from 'node:crypto';
 import { MINUTE, SECOND } from '../../clock.ts';
 import { UserError } from '../../errors.ts';
+import { PARK_AFTER_MS } from '../../stream/parking.ts';
 import type { Chance } from './faults.ts';
 import type { LocalLambda } from './lambda.ts';
 import { RETENTION_MS, type Entry, type Stream } from './stream.ts';
@@ -80,6 +81,14 @@ export class Mapping {
     }
   }
 
+  /** Lets new code try what an endless loop left behind. */
+  forgiveLoop(): void {
+    if (!this.loop) return;
+    for (const { entries } of this.all)
+      entries.forEach((entry, index) => (entries[index] = { ...entry, generation: 0 }));
+    [this.loop, this.descendants] = [undefined, 0];
+  }
+
   /** Starts the batches that are only waiting for their first poll. */
   flush(): void {
     for (const shard of this.all) if (shard.fruitless === 0) void this.deliver(shard);
@@ -111,6 +120,8 @@ export class Mapping {
     const batch = this.nextBatch(shard);
     if (batch.length === 0) return this.retire(shard);
     const { timeline, chance, events } = this.around;
+    // The sweep must run for a function that is parking its records.
+    if (timeline.now() - batch[0]!.time >= PARK_AFTER_MS) chance.trouble();
     shard.delivering = true;
     await timeline.during(async () => {
       const before = events();

@@ -5,7 +5,6 @@ export type Urgency = 'soon' | 'later';
 
 export interface Alarm {
   readonly at: number;
-  readonly urgency: Urgency;
   readonly ring: () => void;
 }
 
@@ -17,6 +16,7 @@ export class Timeline {
   readonly skew = new Float64Array(new SharedArrayBuffer(8));
   /** Latest first, so that the next is at the end. */
   private readonly alarms: Alarm[] = [];
+  private readonly soon = new Set<Alarm>();
   private timeout?: NodeJS.Timeout;
   private busy = 0;
   private quiet?: Deferred<void>;
@@ -28,26 +28,31 @@ export class Timeline {
 
   /** Calls `ring` at that time. Gives a function that cancels it. */
   at(at: number, ring: () => void, urgency: Urgency = 'later'): () => void {
-    const alarm = { at, urgency, ring };
-    this.alarms.splice(this.alarms.findLastIndex((other) => other.at > at) + 1, 0, alarm);
+    const alarm = { at, ring };
+    this.alarms.splice(this.countAfter(at), 0, alarm);
+    if (urgency === 'soon') this.soon.add(alarm);
     this.arm();
     return () => {
-      const index = this.alarms.lastIndexOf(alarm);
+      const index = this.alarms.indexOf(alarm, this.countAfter(at));
+      this.soon.delete(alarm);
       if (index >= 0) this.alarms.splice(index, 1);
     };
   }
 
-  /** The time of the next alarm, or of the next of this urgency. Infinity if there is none. */
-  next(urgency?: Urgency): number {
-    return this.alarms.findLast((alarm) => !urgency || alarm.urgency === urgency)?.at ?? Infinity;
+  /** The time of the next alarm, or of the next that is `soon`. Infinity if there is none. */
+  next(urgency?: 'soon'): number {
+    return urgency
+      ? Math.min(...Array.from(this.soon, ({ at }) => at))
+      : (this.alarms.at(-1)?.at ?? Infinity);
   }
 
   /** Moves the clock forward, if `time` is ahead of it, and rings what is then due. */
   jumpTo(time: number): void {
     this.skew[0]! += Math.max(0, Math.ceil(time - this.now()));
-    const now = this.now();
-    const due = this.alarms.splice(this.alarms.findLastIndex(({ at }) => at > now) + 1);
-    for (const alarm of due.reverse()) alarm.ring();
+    for (const alarm of this.alarms.splice(this.countAfter(this.now())).reverse()) {
+      this.soon.delete(alarm);
+      alarm.ring();
+    }
     this.arm();
   }
 
@@ -82,6 +87,16 @@ export class Timeline {
     this.tellQuiet();
   }
 
+  private countAfter(time: number): number {
+    let [low, high] = [0, this.alarms.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (this.alarms[middle]!.at > time) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
   private tellQuiet(): void {
     this.quiet?.resolve();
     this.quiet = undefined;
@@ -89,7 +104,10 @@ export class Timeline {
 
   private arm(): void {
     clearTimeout(this.timeout);
-    if (this.stopped) this.alarms.length = 0;
+    if (this.stopped) {
+      this.alarms.length = 0;
+      this.soon.clear();
+    }
     if (this.alarms.length === 0) return;
     this.timeout = setTimeout(
       () => this.jumpTo(0),

@@ -1,0 +1,30 @@
+import type { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import { setImmediate } from 'node:timers/promises';
+import { Serialised, WireClient } from '../../lib/aws/dynamo-client.ts';
+import type { LocalAws } from '../../lib/local/aws/local-aws.ts';
+import type { AwsError } from '../../lib/local/aws/protocol.ts';
+import { HANG_UP } from '../../lib/local/aws/server.ts';
+import type { Dice } from './dice.ts';
+
+/**
+ * Hands the engine's DynamoDB requests to `aws` without signing them or using a socket, which is most of a
+ * seed's cost. Each is held up at random, so that they overtake each other. Gives a function that ends this.
+ */
+export function takeShortcut(aws: LocalAws, dice: Dice): () => void {
+  const original = Object.getOwnPropertyDescriptor(WireClient.prototype, 'send')!;
+  async function send(this: { client: DynamoDBClient }, action: string, request: object): Promise<unknown> {
+    const { accessKeyId } = await this.client.config.credentials();
+    const input = JSON.parse(request instanceof Serialised ? request.json : JSON.stringify(request));
+    for (let turns = dice.pick([1, 1, 2, 6]); turns > 0; turns--) await setImmediate();
+    try {
+      return JSON.parse(
+        JSON.stringify(await aws.receive({ service: 'dynamodb', action, input }, accessKeyId)),
+      );
+    } catch (error) {
+      if (error === HANG_UP) throw new Error('socket hang up');
+      throw Object.assign(error as Error, { $metadata: { httpStatusCode: (error as AwsError).status } });
+    }
+  }
+  Object.defineProperty(WireClient.prototype, 'send', { ...original, value: send });
+  return () => Object.defineProperty(WireClient.prototype, 'send', original);
+}

@@ -1,0 +1,12 @@
+import { expect, test } from 'vitest';
+import { runSeed } from './run.ts';
+
+// Every tenth seed runs a script, and every 25th sends its requests over sockets.
+test.each([1, 2, 3, 4, 5, 10, 25])('seed %i breaks no guarantee', async (seed) => {
+  const { violations, story, calls } = await runSeed(seed);
+  expect(
+    violations,
+    `${story.join('\n')}\nnpm run fuzz -- --first ${seed} --count 1 --repeat 20 --story`,
+  ).toEqual([]);
+  expect(calls).toBeGreaterThan(5);
+});
