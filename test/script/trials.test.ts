@@ -41,16 +41,20 @@ function OnUpdate(doc, meta) {
 }`;
 
 test('calls that are tried out do what blocking calls do', { timeout: 180_000 }, async () => {
-  const actions =
-    'read read follow follow own write write remove get cached arm cancel cancel insert count misuse';
+  // Few keys, so that steps meet, and few steps that block, so that most calls end as trials.
+  const action = fc.oneof(
+    { weight: 12, arbitrary: fc.constantFrom('read', 'write', 'get') },
+    { weight: 9, arbitrary: fc.constantFrom('follow', 'own', 'remove', 'cached', 'arm', 'cancel') },
+    { weight: 2, arbitrary: fc.constantFrom('insert', 'count', 'misuse') },
+  );
   const step = fc.record({
-    action: fc.constantFrom(...actions.split(' ')),
+    action,
     source: fc.boolean(),
-    key: fc.nat(2),
+    key: fc.nat(1),
     value: fc.nat(2),
     caught: fc.boolean(),
   });
-  const programs = fc.sample(fc.array(step, { minLength: 1, maxLength: 8 }), { seed: 6, numRuns: 60 });
+  const programs = fc.sample(fc.array(step, { minLength: 3, maxLength: 8 }), { seed: 6, numRuns: 80 });
   const outcome = async (blocking: boolean) => {
     const sim = await deployed({ script: INTERPRETER, bindings: { src, dst } });
     for (const n of programs.keys()) await sim.table('dst').put(`p${n}/0`, { key: n % 3 });
