@@ -66,6 +66,7 @@ export class SimulatedTable<Doc = unknown> {
   }
 
   private send(action: string, input: object): Promise<Record<string, unknown>> {
+    this.aws.assertOpen();
     return this.aws.timeline.during(() =>
       this.aws.dynamodb.handle(action, { TableName: this.name, ...input }),
     );

@@ -16,8 +16,9 @@ import {
 } from '../state/inspect.ts';
 import { CUTOFF_MARGIN_MS } from '../stream/stream.ts';
 import { readWatermark } from '../stream/watermark.ts';
-import type { Faults } from './aws/faults.ts';
+import { checkFaults, type Faults } from './aws/faults.ts';
 import { LocalAws } from './aws/local-aws.ts';
+import { MAX_SHARDS } from './aws/mapping.ts';
 import { LocalFunction } from './local-function.ts';
 import type { FunctionOptions, SimulateOptions } from './options.ts';
 import { prepare, SOURCE, tableName, type Prepared } from './prepare.ts';
@@ -29,6 +30,8 @@ const NAME = 'function';
 /** Starts a function of its own on an AWS of its own, in this process. It starts undeployed. */
 export async function simulate<Source = unknown>(options: SimulateOptions): Promise<Simulation<Source>> {
   const prepared = prepare(options);
+  checkCount('batchSize', options.batchSize, 10_000);
+  checkCount('shards', options.shards, MAX_SHARDS);
   const aws = await LocalAws.start({ seed: options.seed });
   try {
     const recording = new Recording();
@@ -47,7 +50,6 @@ export class Simulation<Source = unknown> implements AsyncDisposable {
   readonly source: SimulatedTable<Source>;
   /** The DynamoDB URL. Any SDK client's writes there reach the function; its credentials and region do not matter. */
   readonly endpoint: string;
-  private closed = false;
 
   /** @internal */
   constructor(
@@ -153,6 +155,7 @@ export class Simulation<Source = unknown> implements AsyncDisposable {
 
   /** Replaces the faults that the local AWS makes. */
   async faults(faults: Faults): Promise<void> {
+    checkFaults(faults);
     this.aws.chance.faults = { ...faults, outages: faults.outages?.map((name) => this.table(name).name) };
   }
 
@@ -178,7 +181,6 @@ export class Simulation<Source = unknown> implements AsyncDisposable {
   }
 
   async close(): Promise<void> {
-    this.closed = true;
     await this.aws.close();
     this.fn.close();
   }
@@ -209,9 +211,14 @@ export class Simulation<Source = unknown> implements AsyncDisposable {
   }
 
   private assertOpen(): LocalFunction {
-    if (this.closed) throw new UserError('The simulation is closed.');
+    this.aws.assertOpen();
     return this.fn;
   }
+}
+
+function checkCount(name: string, value: number | undefined, max: number): void {
+  if (value !== undefined && !(Number.isInteger(value) && value >= 1 && value <= max))
+    throw new UserError(`${name} is ${value}, and must be a whole number from 1 to ${max}.`);
 }
 
 async function createTables(

@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { UserError } from '../../errors.ts';
 
 /** How hostile the local AWS is. Rates are from 0 to 1, and touch only the function's own requests. */
 export interface Faults {
@@ -25,7 +26,31 @@ export interface Faults {
   readonly outages?: readonly string[];
 }
 
-type Rate = Exclude<keyof Faults, 'indexLag' | 'aliasLag' | 'ttlLag' | 'outages'>;
+const RATES = [
+  'throttling',
+  'unprocessed',
+  'lostResponses',
+  'kills',
+  'redelivery',
+  'splits',
+  'droppedWakeUps',
+  'duplicateWakeUps',
+] as const;
+const LAGS = ['indexLag', 'aliasLag', 'ttlLag'];
+type Rate = (typeof RATES)[number];
+
+/** A misspelt fault would make a test pass for want of trouble. */
+export function checkFaults({ outages: _outages, ...amounts }: Faults): void {
+  const names = [...RATES, ...LAGS, 'outages'];
+  for (const [name, amount = 0] of Object.entries(amounts)) {
+    if (!names.includes(name))
+      throw new UserError(`There is no fault "${name}". The faults are ${names.join(', ')}.`);
+    const isLag = LAGS.includes(name);
+    if (Number.isFinite(amount) && amount >= 0 && (isLag || amount <= 1)) continue;
+    const range = isLag ? 'milliseconds, from 0 up' : 'a number from 0 to 1';
+    throw new UserError(`The fault ${name} is ${amount}, and must be ${range}.`);
+  }
+}
 
 /** Decides, from a seed, where the faults fall. */
 export class Chance {

@@ -1,6 +1,7 @@
 import type { Server } from 'node:http';
 import { setTimeout } from 'node:timers/promises';
 import { ignore } from '../../deferred.ts';
+import { UserError } from '../../errors.ts';
 import { LocalDynamoDb } from './dynamodb.ts';
 import { Chance } from './faults.ts';
 import { LAMBDA_KEY_PREFIX, LocalLambda } from './lambda.ts';
@@ -39,6 +40,7 @@ export class LocalAws {
   endpoint = '';
   private server?: Server;
   private delivered = false;
+  private closed = false;
 
   private constructor({ seed = 1, recurrence = 'afterTrouble' }: LocalAwsOptions) {
     this.chance = new Chance(seed, () => this.scheduler.noteTrouble());
@@ -144,7 +146,12 @@ export class LocalAws {
     );
   }
 
+  assertOpen(): void {
+    if (this.closed) throw new UserError('The simulation is closed.');
+  }
+
   async close(): Promise<void> {
+    this.closed = true;
     for (const mapping of this.mappings) this.unmap(mapping);
     for (const { executionArn } of this.states.executions()) this.states.stop(executionArn);
     this.timeline.stop();

@@ -10,7 +10,7 @@ import type { Timeline } from './timeline.ts';
 
 const POLL_MS = 20;
 const MAX_BATCH_BYTES = 6_000_000;
-const MAX_SHARDS = 16;
+export const MAX_SHARDS = 16;
 /** After this many tries in a row that achieve nothing, a batch is no longer something that can be handled now. */
 const MAX_EAGER_TRIES = 12;
 /** Writes that each follow from the last, or follow at all, beyond which they are taken for an endless loop. */
