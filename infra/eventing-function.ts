@@ -10,6 +10,7 @@ import { UserError } from '../lib/errors.ts';
 import type { Metric as MetricName } from '../lib/host.ts';
 import type { FunctionSpec } from '../lib/spec/spec.ts';
 import { EXPORTED, exportedProps, type ExportedProps } from './couchbase.ts';
+import { acknowledge } from './exceptions.ts';
 import { fingerprint } from './fingerprint.ts';
 import { createGate } from './gate.ts';
 import { Lifecycle } from './lifecycle.ts';
@@ -50,6 +51,7 @@ export class EventingFunction extends Construct implements IGrantable, IConnecta
     for (const warning of plan.warnings) Annotations.of(this).addWarningV2('tablewake:check', warning);
     warnOfCrowdedStream(this, spec.source.streamArn);
 
+    acknowledge(this, 'runtime');
     this.functionName = spec.name;
     this.stateTable = createStateTable(this, props);
     this.logGroup = new LogGroup(this, 'Logs', {

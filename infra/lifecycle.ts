@@ -1,5 +1,5 @@
 import { Duration, Stack, Tags } from 'aws-cdk-lib';
-import { Policy, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import { Policy, Role, ServicePrincipal, type PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import { Architecture, Function as Lambda } from 'aws-cdk-lib/aws-lambda';
 import { CfnSchedule, CfnScheduleGroup } from 'aws-cdk-lib/aws-scheduler';
 import { DefinitionBody, StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
@@ -10,7 +10,8 @@ import { SWEEP_MINUTES } from '../lib/lifecycle/sweep.ts';
 import { ALIAS, STATE_MACHINE_PREFIX, TAGS, VARIABLES } from '../lib/spec/deployment.ts';
 import { CONTROL_TIMEOUT_SECONDS } from '../lib/spec/settings.ts';
 import { ownCode, RUNTIME } from './assets.ts';
-import { allow, FULL_ACCESS, grantTable, lambdaRole } from './permissions.ts';
+import { acknowledge } from './exceptions.ts';
+import { allow, grantStateTable, grantTable, lambdaRole } from './permissions.ts';
 import { executionsOf } from './provider.ts';
 import type { Parts, Workers } from './workers.ts';
 
@@ -26,10 +27,11 @@ export class Lifecycle extends Construct {
 
   constructor(scope: Construct, id: string, parts: Parts, workers: Workers) {
     super(scope, id);
+    acknowledge(this, 'generatedNames', 'history', 'tracing');
     const { onDeploy, timer, catchUp } = workers.lambdas;
     const control = this.createControl(parts);
     this.machine = this.createMachine(parts, control, workers);
-    const wakeTimer = (): ReturnType<typeof allow> => allow(['lambda:InvokeFunction'], [versionsOf(timer)]);
+    const wakeTimer = (): PolicyStatement => allow(['lambda:InvokeFunction'], [versionsOf(timer)]);
     new Policy(this, 'ControlPolicy', {
       roles: [control.role!],
       statements: [
@@ -82,7 +84,7 @@ export class Lifecycle extends Construct {
 
   private createControl({ props, plan, spec, stateTable, logGroup }: Parts): Lambda {
     const role = lambdaRole(this, 'ControlRole', logGroup);
-    grantTable(role, stateTable, FULL_ACCESS);
+    grantStateTable(role, stateTable);
     for (const table of new Set([props.source, ...plan.reads])) grantTable(role, table, ['describe']);
     // To undo a failed OnDeploy.
     for (const table of plan.writes) grantTable(role, table, ['get', 'write']);

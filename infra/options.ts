@@ -6,6 +6,8 @@ import type { EventingFunctionOptions } from './props.ts';
 
 /** A state machine's name has at most 80 characters. */
 const MAX_NAME = 80 - STATE_MACHINE_PREFIX.length;
+/** Lambda allows 4 KB, of which the construct's own variables take some. */
+const MAX_ENVIRONMENT_BYTES = 3700;
 
 export function nameOf(scope: Construct, { functionName }: EventingFunctionOptions): string {
   if (functionName === undefined)
@@ -32,6 +34,16 @@ export function checkLambdaOptions(options: EventingFunctionOptions): void {
     if (value === undefined || Token.isUnresolved(value)) continue;
     if (!Number.isInteger(value) || value < min || value > max)
       throw new UserError(`${name} is ${value}, and must be a whole number from ${min} to ${max}.`);
+  }
+  const environmentBytes = Buffer.byteLength(
+    Object.entries(options.environment ?? {})
+      .flat()
+      .join(''),
+  );
+  if (environmentBytes > MAX_ENVIRONMENT_BYTES) {
+    throw new UserError(
+      `The environment takes ${environmentBytes} bytes, and Lambda has room for ${MAX_ENVIRONMENT_BYTES}. Use Binding.constant() for larger values.`,
+    );
   }
   if (!options.vpc && (options.vpcSubnets ?? options.securityGroups))
     throw new UserError('"vpcSubnets" and "securityGroups" need a VPC. Give "vpc" too.');

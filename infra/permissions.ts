@@ -2,6 +2,7 @@ import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import { PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
+import { DUE_INDEX } from '../lib/state/rows.ts';
 
 const ACTIONS = {
   describe: ['DescribeTable', 'DescribeTimeToLive'],
@@ -13,16 +14,18 @@ const ACTIONS = {
 
 export type Access = keyof typeof ACTIONS;
 
-export const FULL_ACCESS: readonly Access[] = ['get', 'query', 'scan', 'write'];
-
-/** Narrower than CDK's own grants, and it covers the indexes of a table that was imported without them. */
+/** Narrower than CDK's own grants: only the actions that the engine sends. */
 export function grantTable(role: Role, table: ITable, access: readonly Access[]): void {
   const actions = access.flatMap((each) => ACTIONS[each]).map((action) => `dynamodb:${action}`);
   role.addToPolicy(allow(actions, [table.tableArn]));
-  if (access.includes('query')) role.addToPolicy(allow(['dynamodb:Query'], [`${table.tableArn}/index/*`]));
   // DynamoDB decrypts the table's key on the caller's behalf, for reads and writes alike.
   table.encryptionKey?.grant(role, 'kms:Decrypt', 'kms:DescribeKey');
   if (access.includes('write')) table.encryptionKey?.grant(role, 'kms:Encrypt', 'kms:GenerateDataKey');
+}
+
+export function grantStateTable(role: Role, table: ITable): void {
+  grantTable(role, table, ['get', 'query', 'scan', 'write']);
+  role.addToPolicy(allow(['dynamodb:Query'], [`${table.tableArn}/index/${DUE_INDEX.name}`]));
 }
 
 /** Unlike Lambda's default role, it can write to no other log group. */

@@ -1,6 +1,7 @@
 import { Token } from 'aws-cdk-lib';
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import { basename } from 'node:path';
+import { readDeclaration } from '../lib/build/declaration.ts';
 import { codeId, type WorkerCode } from '../lib/build/lambda.ts';
 import { assertScript, checkBindingNames, formatFinding } from '../lib/check/check.ts';
 import { loadEntry, type ExportedFunction } from '../lib/entry/entry.ts';
@@ -10,7 +11,6 @@ import { checkBindingValues } from '../lib/spec/check.ts';
 import { resolveSettings } from '../lib/spec/settings.ts';
 import type { BindingSpec, Settings } from '../lib/spec/spec.ts';
 import type { Binding } from './binding.ts';
-import { readDeclaration } from './declaration.ts';
 import { namesSecret } from './fingerprint.ts';
 import type { EventingFunctionOptions, EventingFunctionProps } from './props.ts';
 

@@ -6,6 +6,7 @@ import type { StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import { Provider } from 'aws-cdk-lib/custom-resources';
 import { Construct } from 'constructs';
 import { ownCode, RUNTIME } from './assets.ts';
+import { acknowledge } from './exceptions.ts';
 import { allow, lambdaRole } from './permissions.ts';
 
 const ID = 'TablewakeProvider';
@@ -40,15 +41,17 @@ export class StackProvider extends Construct {
         role: this.role,
         logGroup,
       });
-    this.serviceToken = new Provider(this, 'Framework', {
+    const framework = new Provider(this, 'Framework', {
       onEventHandler: handler('OnEvent', 'onEvent'),
       isCompleteHandler: handler('IsComplete', 'isComplete'),
       queryInterval: Duration.seconds(5),
       totalTimeout: Duration.hours(1),
-      // The waiter's logs would hold the URL that answers CloudFormation.
       disableWaiterStateMachineLogging: true,
       logGroup,
-    }).serviceToken;
+    });
+    this.serviceToken = framework.serviceToken;
+    acknowledge(this, 'runtime');
+    acknowledge(framework, 'frameworkLogs', 'frameworkVersions', 'waiterLogs', 'tracing');
   }
 
   /**
@@ -56,13 +59,15 @@ export class StackProvider extends Construct {
    * function, before the clean-up that sends its Delete.
    */
   allowToRun(scope: Construct, machine: StateMachine): Policy {
-    return new Policy(scope, 'ProviderPolicy', {
+    const policy = new Policy(scope, 'ProviderPolicy', {
       roles: [this.role],
       statements: [
         allow(['states:StartExecution', 'states:ListExecutions'], [machine.stateMachineArn]),
         allow(['states:DescribeExecution', 'states:StopExecution'], [executionsOf(machine)]),
       ],
     });
+    acknowledge(policy, 'generatedNames');
+    return policy;
   }
 }
 

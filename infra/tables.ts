@@ -71,8 +71,11 @@ export function streamOf(source: ITable): string {
 
 /** The engine addresses tables by name, so one from elsewhere would be mistaken for a namesake here. */
 export function refuseForeignTable(scope: Construct, table: ITable): void {
+  // A table imported by its ARN has the environment of the stack that imported it.
+  const [, , , region = '', account = ''] = table.tableArn.split(':');
+  const env = Token.isUnresolved(table.tableArn) ? table.env : { region, account };
   for (const part of ['account', 'region'] as const) {
-    const [theirs, ours] = [table.env[part], Stack.of(scope)[part]];
+    const [theirs, ours] = [env[part], Stack.of(scope)[part]];
     if (Token.compareStrings(theirs, ours) !== TokenComparison.DIFFERENT) continue;
     throw new UserError(
       `The table ${table.node.path} is in the ${part} ${theirs}, and the function in ${ours}. Deploy the function beside its tables.`,

@@ -1,7 +1,7 @@
 import { Duration } from 'aws-cdk-lib';
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import { Connections, SecurityGroup } from 'aws-cdk-lib/aws-ec2';
-import { ManagedPolicy, type Role as IamRole } from 'aws-cdk-lib/aws-iam';
+import { ManagedPolicy, Policy, type Role as IamRole } from 'aws-cdk-lib/aws-iam';
 import { Architecture, Function as Lambda } from 'aws-cdk-lib/aws-lambda';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
@@ -10,7 +10,8 @@ import { DEFAULT_MEMORY_MB, lambdaTimeouts } from '../lib/spec/settings.ts';
 import type { FunctionSpec } from '../lib/spec/spec.ts';
 import type { Role } from '../lib/worker-roles.ts';
 import { RUNTIME, workerCode } from './assets.ts';
-import { allow, FULL_ACCESS, grantTable, lambdaRole } from './permissions.ts';
+import { acknowledge } from './exceptions.ts';
+import { allow, grantStateTable, grantTable, lambdaRole } from './permissions.ts';
 import type { Plan } from './plan.ts';
 import type { EventingFunctionProps } from './props.ts';
 
@@ -42,6 +43,7 @@ export class Workers extends Construct {
       this.role.addManagedPolicy(
         ManagedPolicy.fromAwsManagedPolicyName('service-role/AWSLambdaVPCAccessExecutionRole'),
       );
+      acknowledge(this.role, 'vpc');
     }
     const code = workerCode(plan);
     const worker = (id: string, role: Role): Lambda =>
@@ -77,18 +79,22 @@ export class Workers extends Construct {
 
   private grantBindings({ props, plan, spec, stateTable }: Parts): void {
     const { role } = this;
-    grantTable(role, stateTable, FULL_ACCESS);
+    grantStateTable(role, stateTable);
     // A backfill scans the source, and a replay reads it, whether or not handlers can.
     grantTable(role, props.source, ['get', 'scan']);
     for (const table of plan.reads) grantTable(role, table, ['get', 'query']);
     for (const table of plan.writes) grantTable(role, table, ['write']);
     for (const { secret } of Object.values(props.bindings ?? {})) secret?.grantRead(role);
-    const streamActions = ['DescribeStream', 'GetRecords', 'GetShardIterator', 'ListStreams'];
     role.addToPolicy(
       allow(
-        streamActions.map((action) => `dynamodb:${action}`),
+        ['dynamodb:DescribeStream', 'dynamodb:GetRecords', 'dynamodb:GetShardIterator'],
         [spec.source.streamArn],
       ),
     );
+    const statements = [
+      allow(['dynamodb:ListStreams'], ['*']),
+      ...plan.reads.map(({ tableArn }) => allow(['dynamodb:Query'], [`${tableArn}/index/*`])),
+    ];
+    acknowledge(new Policy(this, 'Wildcards', { roles: [role], statements }), 'indexes');
   }
 }

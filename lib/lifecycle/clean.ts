@@ -1,5 +1,6 @@
 import { FAILURES } from '../calls/failures.ts';
 import { SECOND } from '../clock.ts';
+import { messageOf } from '../errors.ts';
 import type { Item } from '../items/item.ts';
 import { changeControl, isOpen, readControl } from '../state/control.ts';
 import { keyOfRow } from '../state/rows.ts';
@@ -23,7 +24,11 @@ export async function clean(context: StepContext): Promise<Step> {
       await Promise.all([
         announce(state, host.clock, control.wiring),
         startCatchUp(state, control, execution + control.operation.id),
-      ]);
+      ]).catch((error: unknown) => {
+        // If this is what ended the first execution, it must not also end the one that came to mend it.
+        if (control.operation.id === execution) throw error;
+        host.telemetry.report('warn', 'The sweep will set the function going', { cause: messageOf(error) });
+      });
     }
     const until = host.clock.now() + SLICE_MS;
     for await (const rows of leftovers(state, control)) {

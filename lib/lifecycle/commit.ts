@@ -1,5 +1,6 @@
 import type { Control, Operation } from '../state/control.ts';
 import { CUTOFF_MARGIN_MS } from '../stream/stream.ts';
+import { describeCrash } from './crash.ts';
 import { advance, type Held } from './operation.ts';
 import type { Crash, Step, StepContext } from './step.ts';
 
@@ -53,12 +54,8 @@ function beginFeed({ startedAt, candidate }: Operation): Partial<Control> {
   return { cutoff, backfill: { since: startedAt, segments } };
 }
 
-/** Lambda's errors reach Step Functions as JSON in a string. */
 function causeOf(crash: Crash | undefined): string {
-  if (!crash) return "OnDeploy's Lambda ended without recording an outcome.";
-  const message = /"errorMessage":\s*("(?:[^"\\]|\\.)*")/.exec(crash.Cause ?? '')?.[1];
-  return `OnDeploy's Lambda failed: ${crash.Error}: ${message ? String(JSON.parse(message)) : crash.Cause}`.slice(
-    0,
-    2000,
-  );
+  return crash
+    ? `OnDeploy's Lambda failed: ${describeCrash(crash)}`
+    : "OnDeploy's Lambda ended without recording an outcome.";
 }

@@ -64,12 +64,13 @@ export async function decide(
 }
 
 async function apply(
-  { spec, wiring, rollback }: Apply,
+  { spec, wiring, rollback, failed, create }: Apply,
   control: Control,
   resolve: Resolve,
   now: number,
 ): Promise<Decision> {
-  const { state, revision: committed } = control;
+  const { state } = control;
+  const committed = create && state === 'undeployed' ? undefined : control.revision;
   if (committed?.id === revisionId(spec)) {
     // The tables may have gained an index or a TTL. If they cannot be described, what was known stands.
     const fresh = await resolve(spec).catch(() => undefined);
@@ -80,6 +81,7 @@ async function apply(
     };
   }
   try {
+    if (failed !== undefined) throw new UserError(failed);
     if (committed && state !== 'undeployed' && committed.spec.source.streamArn !== spec.source.streamArn) {
       throw new UserError(
         `The source's stream has been replaced, so changes still in the old one would be lost. Run "tablewake undeploy ${spec.name}", deploy the stack again, then run "tablewake deploy ${spec.name}".`,

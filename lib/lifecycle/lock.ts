@@ -3,7 +3,7 @@ import { changeControl, type Control, type Operation } from '../state/control.ts
 import { decide } from './decide.ts';
 import { nextStep } from './operation.ts';
 import { resolveRevision } from './revision.ts';
-import { startCatchUp } from './start.ts';
+import { isRunning, startCatchUp } from './start.ts';
 import type { Step, StepContext } from './step.ts';
 
 const BUSY: Step = { next: 'Lock', seconds: 3 };
@@ -18,10 +18,18 @@ export async function lock(context: StepContext): Promise<Step> {
     const now = host.clock.now();
     answer = undefined;
     if (operation?.holder === execution) return undefined;
+    // Stopping an execution does not stop this Lambda, which must not overwrite the revision of a rollback.
+    if (
+      data.request.kind === 'apply' &&
+      control.revision &&
+      !(await isRunning(state, stateMachine, execution))
+    ) {
+      answer = BUSY;
+      return undefined;
+    }
     if (operation) {
-      if (await state.requests.retry('DescribeExecution', () => host.aws.isRunning(operation.holder)))
-        answer = BUSY;
-      return answer ? undefined : { ...control, operation: adopt(operation, execution) };
+      if (await isRunning(state, stateMachine, operation.holder)) answer = BUSY;
+      return answer ? undefined : { ...control, stateMachine, operation: adopt(operation, execution) };
     }
     const decision = await decide(
       data.request,

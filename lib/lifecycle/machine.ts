@@ -2,6 +2,9 @@ import type { Step, StepName } from './step.ts';
 
 type States = Record<string, object>;
 
+/** The error of an execution that ended as planned, with its message as the cause. Any other is a task's crash. */
+export const REFUSED = 'Tablewake.Failed';
+
 /** Errors that say that OnDeploy's Lambda started and died. Trying again would only hide the cause. */
 const DEATHS = [
   'States.Timeout',
@@ -118,7 +121,7 @@ export function machineDefinition(
       },
 
       Succeed: { Type: 'Pass', Parameters: { 'message.$': '$.step.message' }, End: true },
-      Fail: { Type: 'Fail', Error: 'Tablewake.Failed', CausePath: '$.step.message' },
+      Fail: { Type: 'Fail', Error: REFUSED, CausePath: '$.step.message' },
     },
   };
 }

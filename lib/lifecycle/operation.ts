@@ -39,7 +39,8 @@ export function nextStep(context: StepContext, control: Control): Step {
       message: error === undefined ? `The function is ${control.state}.` : `${error}\n${aftermath(control)}`,
     };
   }
-  const seconds = control.state === 'deployed' ? DRAIN_SECONDS : 0;
+  // A rollback can pause the function without a drain.
+  const seconds = control.state === 'deployed' || control.pausedByRollback !== undefined ? DRAIN_SECONDS : 0;
   if (!candidate) return { next: 'Drain', seconds, afterwards: 'Commit' };
   return { next: 'Drain', seconds, afterwards: 'OnDeploy', lambda: candidate.wiring.versions.onDeploy };
 }

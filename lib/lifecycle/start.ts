@@ -16,6 +16,20 @@ export function start(
   );
 }
 
+/** An execution of the state machine that the function had before a rename counts as ended: the role cannot ask. */
+export async function isRunning(
+  { requests }: StateTable,
+  stateMachine: string,
+  execution?: string,
+): Promise<boolean> {
+  if (!execution?.startsWith(executionArn(stateMachine, ''))) return false;
+  return requests.retry('DescribeExecution', () => requests.aws.isRunning(execution));
+}
+
+export function executionArn(stateMachine: string, name: string): string {
+  return `${stateMachine.replace(':stateMachine:', ':execution:')}:${name}`;
+}
+
 export async function startCatchUp(state: StateTable, control: Control, occasion: string): Promise<void> {
   if (isOpen(control) && isCatchingUp(control)) await start(state, control, 'catchUp', occasion);
 }

@@ -6,7 +6,7 @@ import { readWatermark } from '../stream/watermark.ts';
 import { HORIZON_MS } from '../timers/alarms.ts';
 import { SHARDS, upcomingIn } from '../timers/rows.ts';
 import { wake } from '../timers/watch.ts';
-import { start, startCatchUp } from './start.ts';
+import { isRunning, start, startCatchUp } from './start.ts';
 
 export const SWEEP_MINUTES = 5;
 
@@ -14,14 +14,14 @@ export const SWEEP_MINUTES = 5;
 export async function sweep(host: Host, state: StateTable): Promise<void> {
   const control = await readControl(state);
   const now = host.clock.now();
-  const isRunning = async (execution: string | undefined): Promise<boolean> =>
-    execution !== undefined && state.requests.retry('DescribeExecution', () => host.aws.isRunning(execution));
+  const hasEnded = async (execution?: string): Promise<boolean> =>
+    !(await isRunning(state, control.stateMachine!, execution));
 
   if (control.pausedByRollback !== undefined) host.telemetry.metric('PausedByRollback', 1);
-  if (control.operation && !(await isRunning(control.operation.holder)))
+  if (control.operation && (await hasEnded(control.operation.holder)))
     await start(state, control, 'reconcile', String(now));
   if (!isOpen(control)) return;
-  if (isCatchingUp(control) && !(await isRunning(control.catchUp?.execution)))
+  if (isCatchingUp(control) && (await hasEnded(control.catchUp?.execution)))
     await startCatchUp(state, control, String(now));
   const soon = await Promise.all(SHARDS.map((shard) => upcomingIn(state, shard, now + HORIZON_MS, 1)));
   if (soon.flat().length > 0) await wake(state, control.wiring, {});

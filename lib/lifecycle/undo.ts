@@ -15,9 +15,9 @@ import type { Step, StepContext, UndoCursor } from './step.ts';
 
 /** One task undoes for this long, and the state machine calls it again for the rest. */
 const SLICE_MS = 20 * SECOND;
-/** A table that is gone, or no longer ours to write, must not keep the function shut for good. */
+/** A table that is gone, made anew with other keys, or no longer ours to write, must not keep the function shut for good. */
 const PATIENCE = 8;
-const HOPELESS = new Set(['ResourceNotFoundException', 'AccessDeniedException']);
+const HOPELESS = new Set(['ResourceNotFoundException', 'ValidationException', 'AccessDeniedException']);
 
 /** Puts back what a failed OnDeploy wrote, and then returns the function to its earlier state. */
 export async function undo(context: StepContext): Promise<Step> {

@@ -27,6 +27,8 @@ export interface StackEvent<Properties = FunctionProperties> {
 export interface Accepted {
   readonly PhysicalResourceId: string;
   readonly AcceptedAt: number;
+  /** The event is known to be no part of a rollback. */
+  readonly Forward: boolean;
 }
 
 /** Values that were unknown at synth get their check here. */

@@ -9,8 +9,9 @@ import {
 } from '@aws-sdk/client-sfn';
 import { REQUEST_TIMEOUT_MS } from '../../aws/dynamo-client.ts';
 import type { Request } from '../request.ts';
+import { executionArn } from '../start.ts';
 
-export type Execution = Pick<DescribeExecutionOutput, 'status' | 'output' | 'cause'>;
+export type Execution = Pick<DescribeExecutionOutput, 'status' | 'input' | 'output' | 'error' | 'cause'>;
 
 /** Every request that the custom resource makes to AWS. */
 export class StackAws {
@@ -27,9 +28,8 @@ export class StackAws {
   }
 
   describe(machine: string, name: string): Promise<Execution | undefined> {
-    const executionArn = `${machine.replace(':stateMachine:', ':execution:')}:${name}`;
     return this.states
-      .send(new DescribeExecutionCommand({ executionArn }))
+      .send(new DescribeExecutionCommand({ executionArn: executionArn(machine, name) }))
       .catch(unless('ExecutionDoesNotExist'));
   }
 
@@ -45,8 +45,9 @@ export class StackAws {
       { stateMachineArn, statusFilter: 'RUNNING' },
     );
     for await (const { executions = [] } of pages) {
-      for (const { name, executionArn } of executions)
-        if (doomed(name!)) await this.states.send(new StopExecutionCommand({ executionArn, cause }));
+      for (const each of executions)
+        if (doomed(each.name!))
+          await this.states.send(new StopExecutionCommand({ executionArn: each.executionArn, cause }));
     }
   }
 }

@@ -2,11 +2,11 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { packageFile } from '../lib/build/bundle.ts';
-import { bundleUserCode } from '../lib/build/module.ts';
-import { SECOND } from '../lib/clock.ts';
-import { UserError } from '../lib/errors.ts';
-import type { Declaration } from '../lib/module/define.ts';
+import { packageFile } from './bundle.ts';
+import { bundleUserCode } from './module.ts';
+import { SECOND } from '../clock.ts';
+import { UserError } from '../errors.ts';
+import type { Declaration } from '../module/define.ts';
 
 const TIMEOUT_MS = 20 * SECOND;
 
@@ -20,7 +20,7 @@ export interface Evaluated {
  * Finds what a module declares. It is imported in a child process, as a construct cannot await, and as
  * whatever the module starts must not outlive the question.
  */
-export function readDeclaration(file: string, environment?: Readonly<Record<string, string>>): Evaluated {
+export function readDeclaration(file: string, environment?: NodeJS.ProcessEnv): Evaluated {
   const folder = mkdtempSync(join(tmpdir(), 'tablewake-'));
   const [program, answer] = [join(folder, 'read.mjs'), join(folder, 'answer.json')];
   const contents = `
@@ -31,12 +31,18 @@ export function readDeclaration(file: string, environment?: Readonly<Record<stri
       try { return { declaration: checkDefinition(exported).declaration }; }
       catch (error) { return { refusal: error.message }; }
     };
-    const result = await evaluate().catch((error) => ({ crash: String(error) }));
+    const frame = (error) => /\\n +at .*/.exec(error?.stack ?? '')?.[0] ?? '';
+    const result = await evaluate().catch((error) => ({ crash: String(error) + frame(error) }));
     writeFileSync(process.argv[2], JSON.stringify(result));
     process.exit();`;
   try {
-    bundleUserCode({ stdin: { contents, resolveDir: folder }, outfile: program });
-    const { error, status } = spawnSync(process.execPath, [program, answer], {
+    bundleUserCode({
+      stdin: { contents, resolveDir: folder },
+      outfile: program,
+      sourcemap: 'inline',
+      sourcesContent: false,
+    });
+    const { error, status } = spawnSync(process.execPath, ['--enable-source-maps', program, answer], {
       env: { ...process.env, NODE_OPTIONS: '', ...environment },
       stdio: 'ignore',
       timeout: TIMEOUT_MS,
