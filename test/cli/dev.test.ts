@@ -95,7 +95,13 @@ test('deploys a module at its first good save, follows its imports, and replays 
   });
   await using dev = await startDev(['m.ts', '--keys', 'source=shop,at:N'], { cwd });
   expect(dev.output).toMatch(/Could not resolve "\.\/strict\.ts"[^]*stays undeployed/);
-  writeFileSync('rules/strict.ts', `export function judge() { throw new Error('refused'); }`);
+  writeFileSync('settings.ts', `throw new Error('no settings');`);
+  writeFileSync(
+    'rules/strict.ts',
+    `import '../settings.ts'; export function judge() { throw new Error('refused'); }`,
+  );
+  await dev.next(/did not load: Error: no settings/);
+  writeFileSync('settings.ts', '');
   await dev.next(DEPLOYED);
 
   await plainClient(dev.endpoint).put({ TableName: 'source', Item: { shop: 's', at: 1 } });

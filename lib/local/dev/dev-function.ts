@@ -1,4 +1,3 @@
-import type { BuildFailure } from 'esbuild';
 import { resolve } from 'node:path';
 import { formatFinding } from '../../check/check.ts';
 import { loadEntry } from '../../entry/entry.ts';
@@ -15,6 +14,7 @@ import { Journal, type LogEntry } from './journal.ts';
 import type { Needs } from './needs.ts';
 import type { PlannedFunction } from './plan.ts';
 import { Saves } from './saves.ts';
+import { suspectFiles } from './suspect-files.ts';
 import type { DevTables } from './tables.ts';
 
 /** Hears what happens to each function, by its name. */
@@ -130,10 +130,9 @@ export class DevFunction {
   /** The mend may be made in a file that was not imported before, or that does not exist yet. */
   private async explainUnbuilt(error: unknown): Promise<never> {
     if (!(error instanceof UserError)) throw error;
-    const { errors = [] } = (error.cause ?? {}) as Partial<BuildFailure>;
-    const culprits = errors.flatMap(({ location }) => (location ? resolve(location.file) : []));
-    this.files = new Set([...this.files, ...culprits]);
-    await this.saves.watch(this.files, culprits.length > 0);
+    const { files, incomplete } = suspectFiles(this.plan.entry);
+    this.files = new Set([...this.files, ...files]);
+    await this.saves.watch(this.files, incomplete);
     const { state } = await readControl(this.local.state);
     const aftermath =
       state === 'deployed' ? 'The earlier revision is still running.' : `The function stays ${state}.`;
