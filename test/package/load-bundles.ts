@@ -1,12 +1,14 @@
 // Loads each of tablewake's Lambdas in a cloud assembly, in a folder where no package can be found.
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
+import { spawnSync } from 'node:child_process';
 import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { readAssembly } from '../../lib/local/dev/assembly.ts';
+import { VARIABLES } from '../../lib/spec/deployment.ts';
 
 const assembly = process.argv[2]!;
+const variables = Object.fromEntries(Object.values(VARIABLES).map((name) => [name, 'any']));
 const handlers = new Map<string, Set<string>>();
 for (const { template } of readAssembly(assembly)) {
   for (const { Type, Properties, Metadata } of Object.values(template.Resources ?? {})) {
@@ -29,14 +31,23 @@ for (const [asset, names] of handlers) {
     const program = `for (const file of ${JSON.stringify(files)}) await import('./' + file);
       const loaded = await import('./index.mjs');
       console.log(Object.keys(loaded).filter((name) => typeof loaded[name] === 'function').join());`;
-    const exported = execFileSync(process.execPath, ['--input-type=module', '-e', program], {
+    const { status, stdout, stderr } = spawnSync(process.execPath, ['--input-type=module', '-e', program], {
       cwd: folder,
-      env: { ...process.env, AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true' },
+      env: {
+        ...process.env,
+        ...variables,
+        AWS_LAMBDA_FUNCTION_MEMORY_SIZE: '1024',
+        AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
+      },
       encoding: 'utf8',
     });
-    for (const name of names) assert(exported.trim().split(',').includes(name), `${asset} lacks ${name}.`);
+    assert.equal(status, 0, `${asset} does not load: ${stderr.slice(-1500)}`);
+    for (const name of names) assert(stdout.trim().split(',').includes(name), `${asset} lacks ${name}.`);
     for (const file of files)
-      assert.doesNotMatch(readFileSync(join(folder, file), 'utf8'), /aws-cdk-lib|dynalite|CommanderError/);
+      assert(
+        !/aws-cdk-lib|dynalite|CommanderError/.test(readFileSync(join(folder, file), 'utf8')),
+        `${asset} holds CDK, CLI or local code.`,
+      );
     console.log(`  ${[...names].join(', ')}`);
   } finally {
     rmSync(folder, { recursive: true, force: true });
