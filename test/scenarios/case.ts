@@ -19,6 +19,8 @@ export type Face = 'script' | 'module';
 export interface Case {
   readonly name: string;
   readonly options?: SimulateOptions;
+  /** It counts requests, so permits and shared reads must not run out on a busy machine. */
+  readonly stillClock?: boolean;
   readonly script: string | ((rev: number) => string);
   /** The handlers, or the path of a module that must be stoppable. */
   readonly module: Handlers | ((rev: number) => Handlers) | string;

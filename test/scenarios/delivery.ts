@@ -193,6 +193,7 @@ export const delivery: Case[] = [
   },
   {
     name: 'a batch shares its reads and commits its writes in groups',
+    stillClock: true,
     script: `function OnUpdate(doc, meta) { dst[meta.id] = aux[doc.rate]; }`,
     module: { onUpdate: async (doc, { id }, { dst, aux }) => dst.put(id, await aux.get(doc.rate)) },
     async run({ sim, write, dst }) {

@@ -161,7 +161,7 @@ export const failures: Case[] = [
   },
   ...(['spin', 'hoard'] as const).map((how): Case => ({
     name: `a record that ${how === 'spin' ? 'spins' : 'exhausts memory'} becomes a failure, and the rest go on`,
-    options: how === 'spin' ? { timeout: 800 } : {},
+    options: how === 'spin' ? { timeout: 1000 } : {},
     ...unruly,
     async run({ sim, write, dst }) {
       await sim.deploy();

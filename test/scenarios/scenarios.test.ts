@@ -1,7 +1,8 @@
 import { describe, test } from 'vitest';
 import { startApi } from '../support/api.ts';
+import { withoutFlow } from '../support/clock.ts';
 import { start } from '../support/simulate.ts';
-import { revision } from './case.ts';
+import { revision, type Scene } from './case.ts';
 import { catchUp } from './catch-up.ts';
 import { data } from './data.ts';
 import { delivery } from './delivery.ts';
@@ -18,7 +19,7 @@ describe.each(['script', 'module'] as const)('%s', (face) => {
     test.each(cases.map((each) => [each.name, each] as const))('%s', async (_name, each) => {
       const api = await startApi();
       const sim = await start({ retries: 0, ...each.options, ...revision(each, face, 1, api) });
-      await each.run({
+      const scene: Scene = {
         sim,
         face,
         api,
@@ -28,7 +29,8 @@ describe.each(['script', 'module'] as const)('%s', (face) => {
           for (const [id, doc] of Object.entries(docs)) await sim.source.put(id, doc);
           await sim.settle();
         },
-      });
+      };
+      await (each.stillClock ? withoutFlow(() => each.run(scene)) : each.run(scene));
     });
   });
 });

@@ -45,7 +45,7 @@ export const timerFaults: Case[] = [
   },
   {
     name: 'a callback that spins becomes a failure, and the others fire',
-    options: { timeout: 800 },
+    options: { timeout: 1000 },
     ...unruly,
     async run({ sim, write, dst }) {
       await sim.deploy();

@@ -109,6 +109,7 @@ export const timers: Case[] = [
   },
   {
     name: 'cancelling 1,000 timers that do not exist takes at most 20 requests',
+    stillClock: true,
     script: `function OnUpdate(doc, meta) { cancelTimer(Ring, meta.id); } function Ring() {}`,
     module: { onUpdate: (_doc, { id }, { cancelTimer }) => cancelTimer('Ring', id), Ring() {} },
     async run({ sim, write }) {

@@ -55,13 +55,14 @@ export function backfill(items: number) {
       // The tables are in this process. With stale copies in place they do not grow, so what grows is the workers.
       await fill(sim, 'dst', items, () => 0);
       const dice = new Dice('live writes');
-      const [baseline, sampleEvery] = [liveMb(), Math.ceil(items / 25 / 5)];
-      let [batches, liveWrites, workerMb, sampling] = [0, 0, 0, 0];
+      const [baseline, sampleEvery] = [liveMb(), Math.ceil(items / 25 / 9)];
+      const workerMb: number[] = [];
+      let [batches, liveWrites, sampling] = [0, 0, 0];
       sim.aws.interceptors.add(async ({ action, caller }, proceed) => {
         if (action !== 'BatchWriteItem' || !caller?.lambda.includes('catchUp')) return proceed();
         if (++batches % sampleEvery === sampleEvery >> 1) {
           const before = cpuSeconds();
-          workerMb = Math.max(workerMb, liveMb() - baseline);
+          workerMb.push(liveMb() - baseline);
           sampling += cpuSeconds() - before;
         }
         if (batches % 4 === 0) {

@@ -1,3 +1,4 @@
+import { withoutFlow } from '../support/clock.ts';
 import { busyDay, quietDay } from './costs.ts';
 import { backfill, timerBurst, timerLateness } from './loads.ts';
 
@@ -14,13 +15,16 @@ function show(label: string, result: object, good = true): void {
 
 const runs: Record<string, () => Promise<void>> = {
   async lateness() {
-    const result = await timerLateness(1000, 1);
-    show('lateness', result, result.fired === result.timers && result.minMs >= 0);
+    for (const flows of [false, true]) {
+      const result = await (flows ? timerLateness(1000, 1) : withoutFlow(() => timerLateness(1000, 1)));
+      const label = `lateness ${flows ? 'with' : 'without'} processing time`;
+      show(label, result, result.fired === result.timers && result.minMs >= 0);
+    }
   },
   async costs() {
-    show('idle day', await quietDay(false));
-    show('one daily timer', await quietDay(true));
-    show('a million timers a day', await busyDay());
+    show('idle day', await withoutFlow(() => quietDay(false)));
+    show('one daily timer', await withoutFlow(() => quietDay(true)));
+    show('a million timers a day', await withoutFlow(() => busyDay()));
   },
   async backfill() {
     for (const size of SIZES) {
@@ -30,7 +34,7 @@ const runs: Record<string, () => Promise<void>> = {
   },
   async timers() {
     for (const size of SIZES) {
-      const result = await timerBurst(size);
+      const result = await withoutFlow(() => timerBurst(size));
       show('timers', result, result.fired === size && result.early + result.left === 0);
     }
   },
