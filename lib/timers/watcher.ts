@@ -95,7 +95,7 @@ export class Watcher {
       ]);
     const promised = firer.busy ? clock.now() + POLL_MS : this.nextLook();
     // With timers close together, one visit to the watch in each poll's time does for them all.
-    if ((firer.busy ? clock.now() : promised) >= this.promisedAt + POLL_MS)
+    if (Math.max(clock.now(), firer.busy ? 0 : promised) >= this.promisedAt + POLL_MS)
       await this.promise(promised === Infinity ? undefined : Math.min(promised, latest));
     if (firer.busy || !watch.held) return true;
     const look = Math.min(promised, this.nextLook());
