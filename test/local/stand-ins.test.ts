@@ -110,6 +110,20 @@ describe('DynamoDB', () => {
     expect(await send('Scan', {})).toMatchObject({ Count: 0 });
   });
 
+  test('an index keeps, pages and deletes items whose keys hash alike in dynalite', async () => {
+    const { put, send } = await world();
+    const ids = ['k2345', 'k4014'];
+    for (const id of ids) await put(id, 1, { colour: { S: 'red' } });
+    const first = await send('Scan', { IndexName: 'byColour', Limit: 1 });
+    const second = await send('Scan', {
+      IndexName: 'byColour',
+      ExclusiveStartKey: first['LastEvaluatedKey'],
+    });
+    expect([first['Count'], second['Count']]).toEqual([1, 1]);
+    await send('DeleteItem', { Key: { _id: { S: ids[0] } } });
+    expect(await send('Scan', { IndexName: 'byColour' })).toMatchObject({ Items: [{ _id: { S: ids[1] } }] });
+  });
+
   test('a global index lags on request', async () => {
     const { aws, put, send } = await world();
     aws.chance.faults = { indexLag: 1000 * HOUR };

@@ -34,12 +34,11 @@ function cpuSeconds(): number {
   return (user + system) / 1e6;
 }
 
-/** Zero without `--expose-gc`. */
+/** The JavaScript heap, so without the buffers in which the local tables lie. Zero without `--expose-gc`. */
 function liveMb(): number {
   if (!globalThis.gc) return 0;
   globalThis.gc();
-  const { heapUsed, arrayBuffers } = process.memoryUsage();
-  return (heapUsed + arrayBuffers) / 2 ** 20;
+  return process.memoryUsage().heapUsed / 2 ** 20;
 }
 
 /** Mirrors a table while one item in a hundred is changed or deleted. */

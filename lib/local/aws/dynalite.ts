@@ -36,10 +36,36 @@ const load = createRequire(import.meta.url);
 const db = load('dynalite/db/index.js') as {
   create(options: object): Store;
   mapPath(path: unknown, item: Item): Attribute | undefined;
+  createKey: (item: Item, table: object) => string;
+  createIndexKey: (item: Item, table: object, keySchema: unknown) => string;
+  updateIndexes: (
+    store: Store,
+    table: object,
+    before: Item | null,
+    after: Item | null,
+    done: Callback,
+  ) => void;
 };
 const validations = load('dynalite/validations/index.js') as {
   checkTypes(input: object, types: unknown): { _condition?: { expression: Condition } };
   checkValidations(input: object, types: unknown, custom: unknown, store: Store): void;
+};
+
+// Dynalite tells apart the items under one index key by 24 bits of a hash, so among thousands some replace
+// each other. The item's whole key is added to that.
+const { createKey, createIndexKey, updateIndexes } = db;
+db.createIndexKey = (item, table, keySchema) =>
+  createIndexKey(item, table, keySchema) + createKey(item, table);
+db.updateIndexes = (store, table, before, after, done) => {
+  const getIndexDb: Store['getIndexDb'] = (...names) => {
+    const [index, suffix] = [store.getIndexDb(...names), createKey((after ?? before)!, table)];
+    return {
+      ...index,
+      put: (key, item, callback) => index.put(key + suffix, item, callback),
+      del: (key, callback) => index.del(key + suffix, callback),
+    };
+  };
+  updateIndexes({ ...store, getIndexDb }, table, before, after, done);
 };
 
 export const ACTIONS = new Set(
