@@ -38,7 +38,7 @@ async function findingsIn(file: string): Promise<Finding[]> {
   const entry = loadEntry(file);
   if (entry.kind === 'script') return checkScript(entry.source, { file });
   if (entry.kind === 'export') return entry.functions.flatMap((fn) => checkExport(file, fn));
-  await (await import('../local/dev/declaration.ts')).readDeclaration(file);
+  await (await import('../local/dev/declaration.ts')).declarationOf(file);
   return [];
 }
 

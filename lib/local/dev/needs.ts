@@ -4,7 +4,7 @@ import { parseScript } from '../../check/parse.ts';
 import { keyspaceName, pickFunction, type Entry, type ExportedFunction } from '../../entry/entry.ts';
 import type { BindingSpec, Keyspace, UrlAuth } from '../../spec/spec.ts';
 import { SOURCE } from '../prepare.ts';
-import { readDeclaration } from './declaration.ts';
+import { declarationOf } from './declaration.ts';
 
 /** A binding, as far as the function's own file or template tells. */
 export type Need =
@@ -31,10 +31,11 @@ const SOURCE_ALIAS = /^(src|source)($|_|[A-Z])/;
 export async function needsOf(entry: Entry, name: string | undefined, source = SOURCE): Promise<Needs> {
   if (entry.kind === 'script') return scriptNeeds(entry.source);
   if (entry.kind === 'export') return exportNeeds(pickFunction(entry, name), source);
-  const declared = Object.entries(await readDeclaration(entry.file)).map(([name, kind]): [string, Need] =>
-    kind === 'url' || kind === 'constant'
-      ? [name, { kind }]
-      : [name, { kind: 'table', table: name, access: kind === 'table' ? 'r' : 'rw' }],
+  const declared = Object.entries((await declarationOf(entry.file)).bindings ?? {}).map(
+    ([name, { kind }]): [string, Need] =>
+      kind === 'url' || kind === 'constant'
+        ? [name, { kind }]
+        : [name, { kind: 'table', table: name, access: kind === 'table' ? 'r' : 'rw' }],
   );
   return { known: new Map(declared), unclear: [] };
 }
