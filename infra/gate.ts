@@ -1,4 +1,4 @@
-import { CustomResource, Stack, type CfnResource } from 'aws-cdk-lib';
+import { CustomResource, Stack, Token, type CfnResource } from 'aws-cdk-lib';
 import { Alias, EventSourceMapping, StartingPosition } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
 import { relative, sep } from 'node:path';
@@ -39,7 +39,7 @@ export function createGate(
   });
   const [stream, timer] = [workers.lambdas.stream.currentVersion, workers.lambdas.timer.currentVersion];
   gate.node.addDependency(policy, workers, lifecycle);
-  (gate.node.defaultChild as CfnResource).addMetadata(DEV_METADATA, devMetadata(props));
+  (gate.node.defaultChild as CfnResource).addMetadata(DEV_METADATA, devMetadata(stack, props));
 
   const target = new Alias(scope, 'StreamAlias', { aliasName: ALIAS, version: stream });
   for (const alias of [target, new Alias(scope, 'TimerAlias', { aliasName: ALIAS, version: timer })])
@@ -57,11 +57,15 @@ export function createGate(
   }).node.addDependency(gate);
 }
 
-function devMetadata({ entry, environment, batchSize, [EXPORTED]: exported }: ExportedProps): DevMetadata {
+function devMetadata(stack: Stack, props: ExportedProps): DevMetadata {
+  const { entry, environment, batchSize, [EXPORTED]: exported } = props;
+  // CloudFormation resolves references in metadata and masks nothing there. `dev` deploys no template.
+  const isShown = ([, value]: [string, string]): boolean =>
+    !stack.bundlingRequired || !(Token.isUnresolved(value) || value.includes('{{resolve:'));
   return {
     entry: relative('.', entry).replaceAll(sep, '/'),
     function: exported?.name,
-    environment,
+    environment: environment && Object.fromEntries(Object.entries(environment).filter(isShown)),
     batchSize: batchSize ?? DEFAULT_BATCH_SIZE,
   };
 }

@@ -40,6 +40,7 @@ export interface DevMetadata {
   readonly entry: string;
   /** Which function of an export. */
   readonly function?: string;
+  /** Values known only at deploy time are here only if the stack was synthesised without bundling. */
   readonly environment?: Readonly<Record<string, string>>;
   readonly batchSize: number;
 }

@@ -38,6 +38,8 @@ test('an environment value known only at deploy time is a new revision, and stay
   expect(JSON.stringify([await rig.control(), rig.aws.states.executions(), rig.lines])).not.toContain(
     '-token',
   );
+  const { Metadata } = assembly.template.Resources[rig.resource('Custom::TablewakeFunction').id];
+  expect(JSON.stringify(Metadata)).not.toContain('Token');
   await expectLiveWiring(rig);
 });
 

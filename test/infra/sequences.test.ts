@@ -55,6 +55,8 @@ describe('create', () => {
       if (!wrote || deleting) return result;
       deleting = true;
       rig.provider.remove(rig.resource('Custom')).then(deleted.resolve, deleted.reject);
+      // That is the stack's own Delete, sent early. The stack waits for it before it deletes anything else.
+      rig.provider.remove = () => deleted.promise;
       // OnDeploy gets its answer only once its execution has been stopped.
       await rig.aws.states.ended(rig.aws.states.executions()[0]!.executionArn);
       return result;

@@ -1,11 +1,12 @@
 import { expect, test } from 'vitest';
-import { HOUR } from '../../lib/clock.ts';
+import { HOUR, SECOND } from '../../lib/clock.ts';
 import { AwsError } from '../../lib/local/aws/protocol.ts';
 import { revision } from '../rig/revision.ts';
 import { startApi } from '../support/api.ts';
 import { deployed, dst, src } from '../support/simulate.ts';
 
-const COUNT = 2000;
+/** Of each kind of write. */
+const COUNT = 700;
 
 const wrecker = revision(
   'v2',
@@ -24,7 +25,7 @@ test.each([
   ['fails', 'no rates'],
   ['is killed', 'Runtime.ExitError'],
 ])(
-  'an OnDeploy that overwrites, creates and deletes 2,000 items each, replaces a timer and %s changes nothing',
+  'an OnDeploy that overwrites, creates and deletes 2,100 items, replaces a timer and %s changes nothing',
   async (how, message) => {
     const api = await startApi();
     const sim = await deployed({ script: revision('v1'), bindings: { dst, src, api: { url: api.url } } });
@@ -43,7 +44,18 @@ test.each([
           .find(({ lambda }) => lambda.includes('onDeploy'))!
           .kill();
     };
+    // The first task of the undo runs out of time, so another has to go on from its cursor.
+    let [slices, delayed] = [0, false];
+    sim.aws.states.hooks.add((state, moment) => state === 'Undo' && moment === 'before' && slices++);
+    sim.aws.interceptors.add(({ action, caller }, proceed) => {
+      if (slices > 0 && !delayed && action === 'Query' && caller?.lambda.includes('control')) {
+        delayed = true;
+        sim.aws.timeline.jumpTo(sim.aws.timeline.now() + 21 * SECOND);
+      }
+      return proceed();
+    });
     await expect(sim.update({ script: wrecker })).rejects.toThrow(message);
+    expect(slices).toBeGreaterThan(1);
 
     expect(Object.values(during[0]).filter((doc) => doc === 'overwritten' || doc === 'created')).toHaveLength(
       2 * COUNT,
