@@ -77,8 +77,9 @@ export class Swapper {
         await this.requests.backOff(round, `An item in ${address.table.name} keeps changing.`);
         before = current;
       } else if (result === 'refused') return { done: false, current };
+      // The mark shows that the write was stored. An outside update may have kept it, so `current` is not ours.
       else if (next ? markText(next) && markText(next) === markText(current) : !current)
-        return { done: true, current };
+        return { done: true, current: next };
       else
         throw new Interrupted(
           `A write to ${address.table.name} got no answer, and may or may not have been stored.`,

@@ -95,6 +95,19 @@ export const ownWrites: Case[] = [
     },
   },
   {
+    name: 'an own delete spares an outside update that comes while the answer to its mark is lost',
+    ...counting,
+    async run({ sim, write }) {
+      await sim.deploy();
+      const AttributeUpdates = { drop: { Value: { BOOL: false } }, n: { Value: { N: '100' } } };
+      after(sim, writesTo('source'), () =>
+        send(sim, 'UpdateItem', { Key, AttributeUpdates }).then(() => Promise.reject(HANG_UP)),
+      );
+      await write({ a: { drop: true } });
+      expect(await sim.source.all()).toEqual({ a: { drop: false, n: 101 } });
+    },
+  },
+  {
     name: 'a write-back counts once when its answer is lost, and when its record comes again',
     ...counting,
     async run({ sim, write }) {
