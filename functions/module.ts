@@ -1,11 +1,13 @@
 import { systemClock } from '../lib/clock.ts';
+import { ignore } from '../lib/deferred.ts';
 import { ModuleHandlers } from '../lib/module/handlers.ts';
 import { workerLambdas } from './workers.ts';
 
 export function moduleLambdas(load: () => Promise<{ default?: unknown }>): ReturnType<typeof workerLambdas> {
-  // Only files loaded after this are mapped, and the user's module is loaded late.
+  // Only files loaded after this are mapped, which spares the engine's.
   process.setSourceMapsEnabled(true);
-  return workerLambdas(
-    (revision) => new ModuleHandlers(async () => (await load()).default, revision, systemClock),
-  );
+  // It loads while the gate is being read. If it crashes, that is for the gate to report.
+  const exported = load().then((module) => module.default);
+  exported.catch(ignore);
+  return workerLambdas((revision) => new ModuleHandlers(() => exported, revision, systemClock));
 }

@@ -2,15 +2,12 @@ import { readFileSync } from 'node:fs';
 import { systemClock } from '../lib/clock.ts';
 import { ScriptHandlers } from '../lib/script/handlers.ts';
 import type { Script } from '../lib/script/messages.ts';
+import { Spawner } from '../lib/script/spawner.ts';
 import { variable } from './host.ts';
 import { workerLambdas } from './workers.ts';
 
 export function scriptLambdas(script: Script, threadFile: URL): ReturnType<typeof workerLambdas> {
-  const options = {
-    script,
-    clock: systemClock,
-    threadSource: readFileSync(threadFile, 'utf8'),
-    memoryMb: Number(variable('AWS_LAMBDA_FUNCTION_MEMORY_SIZE')),
-  };
-  return workerLambdas((revision) => new ScriptHandlers({ ...options, revision }));
+  const memoryMb = Number(variable('AWS_LAMBDA_FUNCTION_MEMORY_SIZE'));
+  const spawner = new Spawner(readFileSync(threadFile, 'utf8'), memoryMb).prepare();
+  return workerLambdas((revision) => new ScriptHandlers({ script, revision, clock: systemClock, spawner }));
 }

@@ -51,10 +51,11 @@ class WireProtocol extends AwsJson1_0Protocol {
   constructor(settings: ConstructorParameters<typeof AwsJson1_0Protocol>[0]) {
     const codec = new JsonCodec2({ timestampFormat: { useTrait: true, default: 7 }, jsonName: false });
     super({ ...settings, jsonCodec: codec });
-    let body = '';
+    // As bytes, or the SDK would convert it once each to measure, sign and send it.
+    let body: Buffer;
     this.serializer = Object.assign(codec.createSerializer(), {
       write: (_schema: unknown, input: unknown) =>
-        (body = input instanceof Serialised ? input.json : JSON.stringify(input)),
+        (body = Buffer.from(input instanceof Serialised ? input.json : JSON.stringify(input))),
       flush: () => body,
     });
     this.deserializer = Object.assign(codec.createDeserializer(), {

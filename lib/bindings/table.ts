@@ -1,5 +1,5 @@
 import { TableError } from '../errors.ts';
-import { isExpired, toItem, type Metadata } from '../items/documents.ts';
+import { isExpired, toItemJson, type Metadata } from '../items/documents.ts';
 import { getOwn, keyAttributes, type Item, type TableSchema } from '../items/item.ts';
 import { checkedId, keySizeProblem } from '../items/keys.ts';
 import { itemSize, MAX_ITEM_BYTES } from '../items/limits.ts';
@@ -51,11 +51,21 @@ export class BoundTable {
   }
 
   item(id: string, document: unknown, metadata?: Metadata): Item {
-    return this.checked(id, toItem(this.schema, id, document, metadata));
+    return JSON.parse(this.json(id, document, metadata)) as Item;
   }
 
-  checked(id: string, item: Item): Item {
-    const [size, limit] = [itemSize(item), MAX_ITEM_BYTES - (this.isSource ? MARK_BYTES : 0)];
+  /** The item as JSON, which is all that a plain write needs. */
+  json(id: string, document: unknown, metadata?: Metadata): string {
+    const json = toItemJson(this.schema, id, document, metadata);
+    // No item is larger than its JSON, so most need not be measured.
+    const limit = MAX_ITEM_BYTES - (this.isSource ? MARK_BYTES : 0);
+    if (json.length * 3 > limit || this.schema.indexes.length > 0)
+      this.check(id, JSON.parse(json) as Item, limit);
+    return json;
+  }
+
+  private check(id: string, item: Item, limit: number): void {
+    const size = itemSize(item);
     if (size > limit)
       throw new TableError(
         `The document for ${this.alias}[${JSON.stringify(id)}] is too large: it takes ${size} bytes, and DynamoDB's 400 KB leaves ${limit}.`,
@@ -70,6 +80,5 @@ export class BoundTable {
           throw new TableError(`The field "${name}" is a key of the index ${index.name}, and ${problem}.`);
       });
     }
-    return item;
   }
 }

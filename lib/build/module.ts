@@ -11,7 +11,11 @@ import { bundleOptions } from './bundle.ts';
 /** Bundles code that includes a user's module. What is wrong with it is the user's to mend, with file and line. */
 export function bundleUserCode<Options extends BuildOptions>(options: Options): BuildResult<Options> {
   try {
-    return buildSync<BuildOptions>({ ...bundleOptions, ...options }) as BuildResult<Options>;
+    return buildSync<BuildOptions>({
+      ...bundleOptions,
+      absWorkingDir: process.cwd(),
+      ...options,
+    }) as BuildResult<Options>;
   } catch (cause) {
     const { errors } = cause as Partial<BuildFailure>;
     if (!errors?.length) throw cause;

@@ -6,6 +6,8 @@ import type { Shift } from './shift.ts';
 import type { Thrown } from './thrown.ts';
 
 const MAX_CONCURRENT_ITEMS = 1000;
+/** One full BatchGetItem. */
+const ITEMS_PER_TURN = 100;
 
 /** A task is to blame once the process has died this often with only that task running. */
 export const MAX_DEATHS = 2;
@@ -18,20 +20,25 @@ export type BatchResult = (Delivered | undefined)[];
 
 /** Delivers tasks in order for each item, and concurrently across items. */
 export async function runBatch(shift: Shift, tasks: readonly Task[]): Promise<BatchResult> {
-  const lanes = new Map<string, number[]>();
+  // For each task, the index of its item's next one.
+  const successors = new Int32Array(tasks.length).fill(-1);
+  const latest = new Map<string, number>();
+  const firsts: number[] = [];
   tasks.forEach(({ trigger }, index) => {
     const key = trigger.kind === 'change' ? trigger.id : `\0${trigger.callback} ${trigger.reference}`;
-    if (lanes.get(key)?.push(index) === undefined) lanes.set(key, [index]);
+    const earlier = latest.get(key);
+    if (earlier === undefined) firsts.push(index);
+    else successors[earlier] = index;
+    latest.set(key, index);
   });
-  const result: BatchResult = Array.from(tasks, () => undefined);
-  const waiting = lanes.values();
+  const result: BatchResult = tasks.map(() => undefined);
+  let taken = 0;
   let firstUndone = Infinity;
 
   async function runLanes(): Promise<void> {
-    for (const lane of waiting) {
+    while (taken < firsts.length) {
       // All from the first undone task will come again, so starting a later one would only repeat it.
-      for (const index of lane) {
-        if (index > firstUndone) break;
+      for (let index = firsts[taken++]!; index >= 0 && index < firstUndone; index = successors[index]!) {
         try {
           result[index] = await deliver(shift, tasks[index]!);
         } catch (error) {
@@ -41,7 +48,13 @@ export async function runBatch(shift: Shift, tasks: readonly Task[]): Promise<Ba
       }
     }
   }
-  await Promise.all(Array.from({ length: Math.min(lanes.size, MAX_CONCURRENT_ITEMS) }, runLanes));
+  const runners: Promise<void>[] = [];
+  while (runners.length < MAX_CONCURRENT_ITEMS && taken < firsts.length) {
+    // The first calls' requests are on their way while the later calls start.
+    if (runners.length > 0 && runners.length % ITEMS_PER_TURN === 0) await shift.nextTurn();
+    runners.push(runLanes());
+  }
+  await Promise.all(runners);
   return result;
 }
 

@@ -1,15 +1,15 @@
-import { HttpError, Interrupted, TableError } from '../errors.ts';
+import { ignore } from '../deferred.ts';
 import type { HttpRequest, HttpResponse } from '../http/request.ts';
+import { Held } from '../items/held.ts';
 import type { Item } from '../items/item.ts';
 import { addressOf, type Address } from '../tables/address.ts';
 import type { Page, QueryInput } from '../tables/query.ts';
 import type { Swapped } from '../tables/swapper.ts';
 import { timerRow } from '../timers/rows.ts';
 import type { Call } from './call.ts';
-import { Effects } from './effects.ts';
 import type { AsyncOperations } from './operations.ts';
+import type { Pending } from './pending.ts';
 import type { Shift } from './shift.ts';
-import { describeThrown } from './thrown.ts';
 import { handlerOf, subjectOf, type Timer } from './trigger.ts';
 import { WriteBack } from './write-back.ts';
 
@@ -17,36 +17,34 @@ const MAX_LOG_LINES = 100_000;
 
 /** Carries out what one call asks for, in program order. */
 export class CallOperations implements AsyncOperations {
-  readonly effects: Effects;
-  /** Operations that have not ended. A module may leave some unawaited. */
-  readonly outstanding = new Set<Promise<unknown>>();
   private writeBack?: WriteBack;
   private lines = 0;
 
   constructor(
     private readonly shift: Shift,
     private readonly call: Call,
-  ) {
-    this.effects = new Effects(call.trigger.kind === 'deploy', () => this.assertRunning());
-  }
+    private readonly pending: Pending,
+  ) {}
 
   read(table: string, id: string, fresh: boolean): Promise<Item | undefined> {
-    return this.guard(() => {
+    return this.pending.ask(() => {
       const { tables } = this.shift;
       const address = this.address(table, id);
       const read = (): Promise<Item | undefined> =>
         fresh ? tables.readFresh(address) : tables.read(address);
       // Other plain reads see writes that are still on their way. A write to the source may yet be dropped.
-      const earlier = fresh || tables.isSource(address) ? this.effects.ended(address.slot) : undefined;
+      const earlier = fresh || tables.isSource(address) ? this.pending.after(address.slot) : undefined;
       return earlier?.then(read) ?? read();
     });
   }
 
-  write(table: string, id: string, item: Item | undefined, recurse: boolean): Promise<void> {
+  write(table: string, id: string, json: string | undefined, recurse: boolean): Promise<void> {
     const { tables } = this.shift;
     const address = this.address(table, id);
-    if (!tables.isSource(address)) return this.post(address, (after) => tables.write(address, item, after));
-    return this.post(address, async (after) => {
+    if (!tables.isSource(address))
+      return this.pending.post(address.slot, (after) => tables.write(address, json, after));
+    const { item } = new Held(json);
+    return this.pending.post(address.slot, async (after) => {
       await after;
       const result = await this.writeBackFor(address)?.write(address, item, recurse);
       if (!result) await tables.rewrite(address, () => item, { recurse });
@@ -63,7 +61,7 @@ export class CallOperations implements AsyncOperations {
     recurse: boolean,
   ): Promise<Swapped> {
     const address = this.address(table, id);
-    return this.inOrder(address, async () => {
+    return this.pending.change(address.slot, async () => {
       const result = await this.shift.tables.swap(address, expected, next, { recurse });
       if (result.done) this.writeBackFor(address)?.rewritten({ before: expected, after: result.current });
       return result;
@@ -72,7 +70,7 @@ export class CallOperations implements AsyncOperations {
 
   add(table: string, id: string, field: string, by: string): Promise<Item> {
     const address = this.address(table, id);
-    return this.inOrder(address, async () => {
+    return this.pending.change(address.slot, async () => {
       const result = await this.shift.tables.counters.add(address, field, by);
       this.writeBackFor(address)?.rewritten(result);
       return result.own;
@@ -80,8 +78,8 @@ export class CallOperations implements AsyncOperations {
   }
 
   query(input: QueryInput): Promise<Page> {
-    return this.guard(async () => {
-      await this.effects.ended();
+    return this.pending.ask(async () => {
+      await this.pending.after();
       return this.shift.tables.query(input);
     });
   }
@@ -89,7 +87,7 @@ export class CallOperations implements AsyncOperations {
   createTimer(timer: Timer): Promise<void> {
     const { tables, alarms } = this.shift;
     const address = this.shift.timerAddress(timer.callback, timer.reference);
-    return this.post(address, async (after) => {
+    return this.pending.post(address.slot, async (after) => {
       const schedule = alarms.schedule(timer.due);
       await tables.write(address, timerRow(timer), schedule ? Promise.all([after, schedule]) : after);
       await alarms.stored(timer);
@@ -97,20 +95,19 @@ export class CallOperations implements AsyncOperations {
   }
 
   hasTimer(callback: string, reference: string): Promise<boolean> {
-    return this.guard(
+    return this.pending.ask(
       async () => (await this.shift.tables.read(this.shift.timerAddress(callback, reference))) !== undefined,
     );
   }
 
   cancelTimer(callback: string, reference: string): Promise<void> {
     const address = this.shift.timerAddress(callback, reference);
-    return this.post(address, (after) => this.shift.tables.write(address, undefined, after));
+    return this.pending.post(address.slot, (after) => this.shift.tables.write(address, undefined, after));
   }
 
   http(binding: string, request: HttpRequest): Promise<HttpResponse> {
-    return this.guard(async () => {
-      await this.effects.ended();
-      this.assertRunning();
+    return this.pending.ask(async () => {
+      await this.pending.after();
       return this.shift.urls.send(binding, request, this.shift.requests, this.call);
     });
   }
@@ -123,51 +120,9 @@ export class CallOperations implements AsyncOperations {
     this.shift.host.telemetry.log(text, { handler: handlerOf(trigger), id: subjectOf(trigger) });
   }
 
-  /** A plain write. A script has long moved on when it ends, so any error ends the call instead of being thrown. */
-  private post(address: Address, start: (after: Promise<void> | undefined) => Promise<void>): Promise<void> {
-    const stop = (error: unknown): void =>
-      this.call.stop(
-        error instanceof TableError
-          ? { kind: 'failed', thrown: describeThrown(error) }
-          : { kind: 'interrupted', error },
-      );
-    return this.guard(() => this.effects.add(address.slot, (after) => start(after).catch(stop)));
-  }
-
-  private inOrder<T>(address: Address, effect: () => Promise<T>): Promise<T> {
-    const { trigger } = this.call;
-    // In OnDeploy only plain writes may pass each other.
-    const earlier = trigger.kind === 'deploy' ? this.effects.ended() : undefined;
-    const start = async (after: Promise<void> | undefined): Promise<T> => {
-      await Promise.all([after, earlier]);
-      this.assertRunning();
-      return effect().catch((error: unknown) => this.sort(error));
-    };
-    return this.guard(() => this.effects.add(address.slot, start));
-  }
-
-  private guard<T>(operation: () => Promise<T>): Promise<T> {
-    return new Promise((resolve, reject) => {
-      if (this.call.stopped) return;
-      const work = operation()
-        .catch((error: unknown) => this.sort(error))
-        .then(
-          (value) => this.outstanding.delete(work) && !this.call.stopped && resolve(value),
-          (error: Error) => this.outstanding.delete(work) && !this.call.stopped && reject(error),
-        ) as Promise<unknown>;
-      this.outstanding.add(work);
-    });
-  }
-
-  /** An error is the handler's to catch, or else it stops the call. */
-  private sort(error: unknown): never {
-    if (!(error instanceof TableError || error instanceof HttpError))
-      this.call.stop({ kind: 'interrupted', error });
-    throw error;
-  }
-
-  private assertRunning(): void {
-    if (this.call.stopped) throw new Interrupted('The call was stopped.');
+  /** Resolves once the effects asked for so far have ended. */
+  effectsEnded(): Promise<void> {
+    return this.pending.after()?.catch(ignore) ?? Promise.resolve();
   }
 
   private writeBackFor(address: Address): WriteBack | undefined {

@@ -1,7 +1,7 @@
-import { deferred } from '../deferred.ts';
 import { Interrupted } from '../errors.ts';
 import type { Item } from '../items/item.ts';
 import { CallOperations } from './call-operations.ts';
+import { Pending } from './pending.ts';
 import type { Shift } from './shift.ts';
 import type { Thrown } from './thrown.ts';
 import { handlerOf, type Trigger } from './trigger.ts';
@@ -13,11 +13,16 @@ export type Outcome =
   /** Another call of this function changed the item first, so this one must run again on `current`. */
   | { readonly kind: 'stale'; readonly current: Item };
 
+const DONE: Outcome = { kind: 'done' };
+
 /** One run of one handler, from its start until its effects are stored. */
 export class Call {
   readonly operations: CallOperations;
-  stopped = false;
-  private readonly outcome = deferred<Outcome>();
+  private readonly pending: Pending;
+  /** How the handler ended, which is the outcome unless one of its effects fails. */
+  private returned?: Outcome;
+  private outcome?: Outcome;
+  private onEnd?: (outcome: Outcome) => void;
   private controller?: AbortController;
   private spentMs = 0;
   private queues = 0;
@@ -27,8 +32,13 @@ export class Call {
     readonly shift: Shift,
     readonly trigger: Trigger,
   ) {
-    this.operations = new CallOperations(shift, this);
+    this.pending = new Pending(this);
+    this.operations = new CallOperations(shift, this, this.pending);
     this.troublesAtStart = shift.requests.troubles;
+  }
+
+  get stopped(): boolean {
+    return this.outcome !== undefined;
   }
 
   /** Aborts when the call has ended, for whatever reason. */
@@ -38,23 +48,36 @@ export class Call {
     return this.controller.signal;
   }
 
-  async run(): Promise<Outcome> {
-    this.handle().then(
-      (thrown) => this.stop(thrown ? { kind: 'failed', thrown } : { kind: 'done' }),
+  /** Calls `onEnd` once the outcome is known and no write of this call can still land among the next call's. */
+  run(onEnd: (outcome: Outcome) => void): void {
+    this.onEnd = onEnd;
+    this.shift.handlers.run(this).then(
+      (thrown) => {
+        this.returned = thrown ? { kind: 'failed', thrown } : DONE;
+        if (this.pending.operations === 0) this.stop(this.returned);
+      },
       (error: unknown) => this.stop({ kind: 'interrupted', error }),
     );
-    const outcome = await this.outcome.promise;
-    // A write that has left must not land among the next call's.
-    await this.operations.effects.ended();
-    return outcome;
   }
 
   /** The first outcome stands. */
   stop(outcome: Outcome): void {
-    if (this.stopped) return;
-    this.stopped = true;
-    this.outcome.resolve(outcome);
+    if (this.outcome) return;
+    this.outcome = outcome;
     this.controller?.abort();
+    this.review();
+  }
+
+  /** Called whenever an operation ends. */
+  review(): void {
+    const { outcome, onEnd, returned, pending } = this;
+    if (outcome && pending.effects === 0) {
+      this.onEnd = undefined;
+      onEnd?.(outcome);
+    } else if (returned && pending.operations === 0) {
+      // Code that a module left running may answer with another operation.
+      void this.shift.nextTurn().then(() => pending.operations === 0 && this.stop(returned));
+    }
   }
 
   /** Waits for a thread or a connection. That time is not the handler's, and does not count toward its timeout. */
@@ -76,20 +99,9 @@ export class Call {
   charge(ms: number, limitMs: number): void {
     if (this.queues > 0 || (this.spentMs += ms) < limitMs) return;
     const { troubles, trouble } = this.shift.requests;
-    if (troubles > this.troublesAtStart && this.operations.outstanding.size > 0) {
+    if (troubles > this.troublesAtStart && this.pending.operations > 0) {
       this.stop({ kind: 'interrupted', error: new Interrupted(`AWS held up the call: ${String(trouble)}`) });
     } else this.stop({ kind: 'failed', thrown: timeoutOf(this.trigger, limitMs), timedOut: true });
-  }
-
-  private async handle(): Promise<Thrown | undefined> {
-    const thrown = await this.shift.handlers.run(this);
-    const { outstanding } = this.operations;
-    while (outstanding.size > 0 && !this.stopped) {
-      await Promise.all(outstanding);
-      // Code that a module left running may answer with another operation.
-      await this.shift.nextTurn();
-    }
-    return thrown;
   }
 }
 

@@ -11,8 +11,8 @@ import type { Timer } from './trigger.ts';
 export interface Operations {
   /** Unless `fresh`, the answer may be a second old. Expired items are returned too. */
   read(table: string, id: string, fresh: boolean): Item | undefined;
-  /** Undefined deletes. */
-  write(table: string, id: string, item: Item | undefined, recurse: boolean): void;
+  /** Takes the item as JSON. Undefined deletes. */
+  write(table: string, id: string, json: string | undefined, recurse: boolean): void;
   swap(
     table: string,
     id: string,

@@ -63,14 +63,12 @@ export class Shift {
     this.alarms = options.alarms(this.state);
   }
 
-  async call(trigger: Trigger): Promise<Outcome> {
+  call(trigger: Trigger): Promise<Outcome> {
     const allowed = this.mayStart();
-    if (allowed !== true && !(await allowed)) return { kind: 'interrupted', error: this.reasonToStop() };
-    const call = new Call(this, trigger);
-    this.calls.add(call);
-    const outcome = await call.run();
-    this.calls.delete(call);
-    return outcome;
+    if (allowed === true) return this.start(trigger);
+    return Promise.resolve(allowed).then((yes) =>
+      yes && !this.ended ? this.start(trigger) : { kind: 'interrupted', error: this.reasonToStop() },
+    );
   }
 
   mayStart(): boolean | Promise<boolean> {
@@ -124,6 +122,12 @@ export class Shift {
     this.interrupt('The invocation has ended.');
     clearInterval(this.ticker);
     for (const [metric, count] of this.counts) this.host.telemetry.metric(metric, count);
+  }
+
+  private start(trigger: Trigger): Promise<Outcome> {
+    const call = new Call(this, trigger);
+    this.calls.add(call);
+    return new Promise((resolve) => call.run((outcome) => this.calls.delete(call) && resolve(outcome)));
   }
 
   private fence(): Promise<void> | undefined {

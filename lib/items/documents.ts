@@ -1,10 +1,10 @@
 import { SECOND } from '../clock.ts';
 import { TableError } from '../errors.ts';
 import { sameAttribute } from './content.ts';
+import { Encoder } from './encoder.ts';
 import { getOwn, RESERVED, setOwn, type Attribute, type Item, type TableSchema } from './item.ts';
 import { keyOf } from './keys.ts';
-import { isStorableField } from './limits.ts';
-import { decode, encode, type Dialect } from './values.ts';
+import { decode, type Dialect } from './values.ts';
 
 /*
  * A document's fields are the item's attributes. What attributes cannot hold goes in the map `_tablewake`:
@@ -26,42 +26,42 @@ export interface Metadata {
   readonly xattrs?: Readonly<Record<string, unknown>>;
 }
 
-export function toItem(
-  table: TableSchema,
-  id: string,
-  document: unknown,
-  { expiry, xattrs }: Metadata = {},
-): Item {
-  const encoded = encode(document);
-  if (!encoded)
+export function toItem(table: TableSchema, id: string, document: unknown, metadata?: Metadata): Item {
+  return JSON.parse(toItemJson(table, id, document, metadata)) as Item;
+}
+
+export function toItemJson(table: TableSchema, id: string, document: unknown, metadata?: Metadata): string {
+  const key = keyOf(table, id);
+  const kept: string[] = [];
+  const encoder = new Encoder((name, json, storable) => {
+    const keyPart = getOwn(key, name);
+    const fits = keyPart
+      ? (keyPart.S !== undefined && json === `{"S":${JSON.stringify(keyPart.S)}}`) ||
+        sameAttribute(JSON.parse(json) as Attribute, keyPart)
+      : storable;
+    if (!fits || isHidden(table, name)) kept.push(`${JSON.stringify(name)}:${json}`);
+    else if (!keyPart) return true;
+    return false;
+  });
+  const encoded = encoder.value(document);
+  if (encoded === undefined)
     throw new TableError(
       `A document cannot be ${document === undefined ? 'undefined' : `a ${typeof document}`}.`,
     );
-  const key = keyOf(table, id);
-  const item = encoded.M ?? {};
-  const reserved: Item = {};
-  if (encoded.M) {
-    const kept = takeMisfits(table, item, key);
-    if (kept) reserved['kept'] = { S: JSON.stringify(kept) };
-  } else if (isStorableField('value', encoded, 2)) reserved['value'] = encoded;
-  else reserved['text'] = { S: JSON.stringify(encoded) };
-  if (xattrs && Object.keys(xattrs).length > 0) reserved['xattrs'] = { S: JSON.stringify(encode(xattrs)) };
-  if (Object.keys(reserved).length > 0) item[RESERVED] = { M: { v: FORMAT, ...reserved } };
-  return expiry === undefined
-    ? Object.assign(item, key)
-    : withExpiry(table, Object.assign(item, key), expiry);
-}
 
-function takeMisfits(table: TableSchema, fields: Item, key: Item): Item | undefined {
-  let misfits: Item | undefined;
-  for (const name of Object.keys(fields)) {
-    const [field, keyPart] = [fields[name]!, getOwn(key, name)];
-    const fits = keyPart ? sameAttribute(field, keyPart) : isStorableField(name, field);
-    if (fits && !isHidden(table, name)) continue;
-    setOwn((misfits ??= {}), name, field);
-    delete fields[name];
-  }
-  return misfits;
+  const isObject = encoded.startsWith('{"M"');
+  const { expiry, xattrs } = metadata ?? {};
+  let reserved: Item | undefined;
+  if (!isObject)
+    reserved = encoder.isStorable(2) ? { value: JSON.parse(encoded) as Attribute } : { text: { S: encoded } };
+  if (kept.length > 0) reserved = { kept: { S: `{${kept.join()}}` } };
+  if (xattrs && Object.keys(xattrs).length > 0)
+    reserved = { ...reserved, xattrs: { S: new Encoder().value(xattrs)! } };
+  if (reserved) key[RESERVED] = { M: { v: FORMAT, ...reserved } };
+
+  const fields = isObject ? encoded.slice('{"M":{'.length, -2) : '';
+  const json = `{${fields}${fields && ','}${JSON.stringify(key).slice(1)}`;
+  return expiry === undefined ? json : JSON.stringify(withExpiry(table, JSON.parse(json) as Item, expiry));
 }
 
 function isHidden(table: TableSchema, name: string): boolean {
@@ -77,7 +77,8 @@ export function toDocument(table: TableSchema, item: Item, dialect: Dialect): un
   for (const name of Object.keys(item)) {
     if (!isHidden(table, name)) setOwn(document, name, decode(item[name]!, dialect));
   }
-  for (const [name, field] of Object.entries(parse<Item>(reserved?.['kept']) ?? {})) {
+  if (!reserved) return document;
+  for (const [name, field] of Object.entries(parse<Item>(reserved['kept']) ?? {})) {
     // An attribute that another program has set since is newer than the field that we kept.
     const isKey = name === table.partitionKey.name || name === table.sortKey?.name;
     if (isKey || !Object.hasOwn(document, name)) setOwn(document, name, decode(field, dialect));

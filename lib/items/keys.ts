@@ -28,8 +28,18 @@ export function keyOf({ partitionKey, sortKey }: KeySchema, id: string): Item {
   };
 }
 
+/** Nearly every key, and one that passes every check. */
+const SIMPLE_KEY = /^[ -~]{1,2048}$/;
+
 /** Checks a key as a handler gave it (an id, a number, an array of parts or an object) and returns its id. */
 export function checkedId(schema: KeySchema, given: unknown): string {
+  if (
+    typeof given === 'string' &&
+    !schema.sortKey &&
+    schema.partitionKey.type === 'S' &&
+    SIMPLE_KEY.test(given)
+  )
+    return given;
   const attributes = keyAttributes(schema);
   const parts = partsOf(attributes, given);
   if (parts?.length !== attributes.length) {

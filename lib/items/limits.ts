@@ -1,10 +1,7 @@
 import { Buffer } from 'node:buffer';
-import { isStorableNumber } from './exact-number.ts';
 import type { Attribute, Item } from './item.ts';
 
 export const MAX_ITEM_BYTES = 400 * 1024;
-const MAX_NESTING = 32;
-const SMALL_NUMBER = /^-?\d{1,19}(?:\.\d{1,19})?$/;
 const LONE_SURROGATE = /\p{Surrogate}/u;
 
 /** The size that DynamoDB counts against its 400 KB. */
@@ -32,22 +29,6 @@ function numberSize(text: string): number {
 
 function sum<T>(values: T[], size: (value: T) => number): number {
   return values.reduce((total, value) => total + size(value), 0);
-}
-
-/** Whether DynamoDB can hold this field as it is. JSON allows more: `1e308`, `""` as a name, any nesting. */
-export function isStorableField(name: string, attribute: Attribute, depth = 1): boolean {
-  // Many clients lose a field named __proto__, or are harmed by it.
-  return name !== '' && name !== '__proto__' && isStorableText(name) && isStorable(attribute, depth);
-}
-
-function isStorable(attribute: Attribute, depth: number): boolean {
-  const { S, N, M, L } = attribute;
-  if (S !== undefined) return isStorableText(S);
-  if (N !== undefined) return SMALL_NUMBER.test(N) || isStorableNumber(N);
-  if (M !== undefined)
-    return depth < MAX_NESTING && Object.keys(M).every((name) => isStorableField(name, M[name]!, depth + 1));
-  if (L !== undefined) return depth < MAX_NESTING && L.every((element) => isStorable(element, depth + 1));
-  return attribute.SS?.every(isStorableText) ?? attribute.NS?.every(isStorableNumber) ?? true;
 }
 
 /** Half of a surrogate pair has no UTF-8 form. */

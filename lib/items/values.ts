@@ -1,6 +1,5 @@
 import { Buffer } from 'node:buffer';
-import { TableError } from '../errors.ts';
-import { compareDecimals, ExactNumber, parseNumber, plainDecimal } from './exact-number.ts';
+import { compareDecimals, parseNumber } from './exact-number.ts';
 import { setOwn, type Attribute, type Item } from './item.ts';
 
 /** How a face presents the two DynamoDB types that JSON lacks. */
@@ -22,6 +21,10 @@ export const scriptDialect: Dialect = {
   },
   binary: (bytes) => bytes.buffer,
 };
+
+export function isArrayFromSet(array: unknown[]): boolean {
+  return arraysFromSets.has(array);
+}
 
 export function decode(attribute: Attribute, dialect: Dialect): unknown {
   if (attribute.S !== undefined) return attribute.S;
@@ -49,73 +52,9 @@ function decodeBinary(base64: string, dialect: Dialect): unknown {
   return dialect.binary(new Uint8Array(Buffer.from(base64, 'base64')));
 }
 
-const MAX_DEPTH = 500;
-
-/** Follows JSON's rules, and adds sets, binary and exact numbers. Undefined for what JSON leaves out. */
-export function encode(value: unknown, depth = 0): Attribute | undefined {
-  switch (typeof value) {
-    case 'string':
-      return { S: value };
-    case 'number':
-      return Number.isFinite(value) ? { N: String(value) } : { NULL: true };
-    case 'boolean':
-      return { BOOL: value };
-    case 'bigint':
-      return { N: String(value) };
-    case 'object':
-      return value === null ? { NULL: true } : encodeObject(value, depth + 1);
-    default:
-      return undefined;
-  }
-}
-
-function encodeObject(value: object, depth: number): Attribute | undefined {
-  if (depth > MAX_DEPTH)
-    throw new TableError(`The document contains itself, or nests over ${MAX_DEPTH} levels deep.`);
-  if (Array.isArray(value)) {
-    const list = Array.from(value, (element) => encode(element, depth) ?? { NULL: true });
-    return (arraysFromSets.has(value) ? asSet(list) : undefined) ?? { L: list };
-  }
-  const special =
-    Object.getPrototypeOf(value) === Object.prototype ? undefined : encodeInstance(value, depth);
-  if (special) return special;
-  const fields = value as Record<string, unknown>;
-  if (typeof fields['toJSON'] === 'function') return encode(fields['toJSON'](), depth);
-  const item: Item = {};
-  for (const name of Object.keys(fields)) {
-    const attribute = encode(fields[name], depth);
-    if (attribute) setOwn(item, name, attribute);
-  }
-  return { M: item };
-}
-
-function encodeInstance(value: object, depth: number): Attribute | undefined {
-  if (value instanceof ExactNumber) return { N: value.digits };
-  const bytes = bytesOf(value);
-  if (bytes) return { B: bytes.toString('base64') };
-  if (value instanceof Set) {
-    const set = asSet(Array.from(value, (member) => encode(member, depth) ?? { NULL: true }));
-    if (set) return set;
-    throw new TableError(
-      'A Set must hold only strings, only numbers or only binary, and cannot be empty. Use an array.',
-    );
-  }
-  if (value instanceof Map) return encode(Object.fromEntries(value), depth);
-  if (value instanceof Promise) throw new TableError('The document holds a promise. Await it first.');
-  const boxed = value instanceof Number || value instanceof String || value instanceof Boolean;
-  return boxed ? encode(value.valueOf(), depth) : undefined;
-}
-
 export function bytesOf(value: unknown): Buffer | undefined {
   if (value instanceof ArrayBuffer) return Buffer.from(value);
   return ArrayBuffer.isView(value)
     ? Buffer.from(value.buffer, value.byteOffset, value.byteLength)
     : undefined;
-}
-
-function asSet(list: Attribute[]): Attribute | undefined {
-  const type = (['S', 'N', 'B'] as const).find((candidate) => list.every((member) => candidate in member));
-  if (!type || list.length === 0) return undefined;
-  const members = list.map((member) => (type === 'N' ? plainDecimal(member.N!) : member[type]!));
-  return { [`${type}S`]: [...new Set(members)] };
 }

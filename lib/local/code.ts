@@ -10,6 +10,7 @@ import type { Definition } from '../module/define.ts';
 import { ModuleHandlers } from '../module/handlers.ts';
 import { ScriptHandlers } from '../script/handlers.ts';
 import type { Script } from '../script/messages.ts';
+import { Spawner } from '../script/spawner.ts';
 import { DEFAULT_MEMORY_MB } from '../spec/settings.ts';
 import type { Face } from '../spec/spec.ts';
 import type { Revision } from '../state/control.ts';
@@ -37,8 +38,7 @@ export function scriptCode(script: Script): LocalCode {
         script,
         revision,
         clock,
-        threadSource: bundleThread(),
-        memoryMb: DEFAULT_MEMORY_MB,
+        spawner: new Spawner(bundleThread(), DEFAULT_MEMORY_MB),
       }),
   };
 }

@@ -1,4 +1,5 @@
 import { keyValues } from '../bindings/key.ts';
+import { lazy } from '../bindings/lazy.ts';
 import { TimerArguments } from '../bindings/timers.ts';
 import type { Change } from '../calls/trigger.ts';
 import { toDocument } from '../items/documents.ts';
@@ -7,50 +8,66 @@ import { logLine } from '../items/json.ts';
 import { moduleDialect } from '../items/values.ts';
 import type { Port } from './port.ts';
 
-/** A change's `meta`. Few handlers look at the old item, so it is decoded when one does. */
 export function metaOf(source: TableSchema, { id, item, previous, expired }: Change): object {
-  let decoded: unknown;
   const meta = {
     id,
     key: keyValues(source, id, moduleDialect),
-    get previous(): unknown {
-      return (decoded ??= previous && toDocument(source, previous, moduleDialect));
-    },
+    previous: previous && toDocument(source, previous, moduleDialect),
   };
-  return item ? meta : Object.assign(meta, { expired: expired === true });
+  return item ? meta : { ...meta, expired: expired === true };
 }
 
-/** The part of a handler's context that is not a binding. */
-export function toolsFor(
-  port: Port,
-  now: () => number,
-  timers: ReadonlySet<string>,
-  maxContextBytes: number,
-): Record<string, unknown> {
-  const { operations, trigger } = port;
-  const check = new TimerArguments(trigger.eventId, maxContextBytes, (message) => new TypeError(message));
-  const declared = (caller: string, name: string): string => {
-    if (timers.has(name)) return name;
-    throw new TypeError(`${caller}: the name ${String(name)} is not one of the declared timers.`);
+export interface TimerRules {
+  readonly names: ReadonlySet<string>;
+  readonly maxContextBytes: number;
+}
+
+/** The part of a handler's context that is not a binding. Handlers take it apart, so each member stands alone. */
+export class Tools {
+  readonly #port: Port;
+  readonly #timers: TimerRules;
+  #arguments?: TimerArguments;
+  // An AbortSignal is costly to make, and few handlers use theirs.
+  static readonly #defineSignal = lazy('signal', (tools: Tools) => tools.#port.signal);
+
+  constructor(
+    port: Port,
+    readonly now: () => number,
+    timers: TimerRules,
+  ) {
+    this.#port = port;
+    this.#timers = timers;
+    Tools.#defineSignal(this);
+  }
+
+  readonly log = (...values: unknown[]): void => void this.#port.operations.log(logLine(values));
+
+  readonly createTimer = async (
+    name: string,
+    date: unknown,
+    reference: unknown,
+    context: unknown,
+  ): Promise<string> => {
+    const timer = this.#check('createTimer', name).timer(name, date, reference, context);
+    const stored = this.#port.operations.createTimer(timer);
+    if (this.#port.trigger.kind !== 'deploy') await stored;
+    return timer.reference;
   };
-  return {
-    now,
-    log: (...values: unknown[]): void => void operations.log(logLine(values)),
-    async createTimer(name: string, date: unknown, reference: unknown, context: unknown): Promise<string> {
-      const timer = check.timer(declared('createTimer', name), date, reference, context);
-      const stored = operations.createTimer(timer);
-      if (trigger.kind !== 'deploy') await stored;
-      return timer.reference;
-    },
-    async cancelTimer(name: string, given: unknown): Promise<boolean> {
-      const reference = check.reference('cancelTimer', given);
-      const pending = await operations.hasTimer(declared('cancelTimer', name), reference);
-      if (pending) await operations.cancelTimer(name, reference);
-      return pending;
-    },
-    // An AbortSignal is costly to make, and few handlers use theirs.
-    get signal(): AbortSignal {
-      return port.signal;
-    },
+
+  readonly cancelTimer = async (name: string, given: unknown): Promise<boolean> => {
+    const reference = this.#check('cancelTimer', name).reference('cancelTimer', given);
+    const pending = await this.#port.operations.hasTimer(name, reference);
+    if (pending) await this.#port.operations.cancelTimer(name, reference);
+    return pending;
   };
+
+  #check(caller: string, name: string): TimerArguments {
+    if (!this.#timers.names.has(name))
+      throw new TypeError(`${caller}: the name ${String(name)} is not one of the declared timers.`);
+    return (this.#arguments ??= new TimerArguments(
+      this.#port.trigger.eventId,
+      this.#timers.maxContextBytes,
+      (message) => new TypeError(message),
+    ));
+  }
 }

@@ -11,7 +11,7 @@ export class ModuleHandlers implements Handlers {
   private runner?: ModuleRunner;
   private loading?: Promise<Thrown | ReadonlySet<string>>;
 
-  /** `exported` imports the module. It is called late, so that a crash on import is the gate's to report. */
+  /** `exported` gives the module's default export, or rejects with why it could not be imported. */
   constructor(
     private readonly exported: () => unknown,
     private readonly revision: Revision,

@@ -1,6 +1,6 @@
 import { BoundTable } from '../bindings/table.ts';
 import { describeThrown, type Thrown } from '../calls/thrown.ts';
-import { handlerOf, type Trigger } from '../calls/trigger.ts';
+import { handlerOf } from '../calls/trigger.ts';
 import { toDocument } from '../items/documents.ts';
 import { parse } from '../items/json.ts';
 import { moduleDialect } from '../items/values.ts';
@@ -8,11 +8,11 @@ import type { BindingSpec } from '../spec/spec.ts';
 import type { Revision } from '../state/control.ts';
 import { Turns } from '../turns.ts';
 import { checkDeclaredBindings, ENTRY_POINTS } from './check.ts';
-import { metaOf, toolsFor } from './context.ts';
+import { metaOf, Tools, type TimerRules } from './context.ts';
 import type { Declared, Definition } from './define.ts';
 import type { Port } from './port.ts';
 import { ModuleTable, type Shared } from './table.ts';
-import { moduleUrl } from './url.ts';
+import { ModuleUrl } from './url.ts';
 
 /** Calls a module's handlers. */
 export class ModuleRunner {
@@ -20,7 +20,7 @@ export class ModuleRunner {
   readonly handlers = new Map<string, (...args: unknown[]) => unknown>();
   private readonly bindings: [name: string, valueFor: (port: Port) => unknown][];
   private readonly shared: Shared;
-  private readonly timers: ReadonlySet<string>;
+  private readonly timers: TimerRules;
 
   constructor(
     { declaration, handlers }: Definition,
@@ -28,8 +28,9 @@ export class ModuleRunner {
     now: () => number,
   ) {
     checkDeclaredBindings(declaration, revision.spec.bindings);
-    this.timers = new Set(Object.keys(declaration.timers ?? {}));
-    for (const [name, own] of [...Object.entries(ENTRY_POINTS), ...this.timers.entries()]) {
+    const names = new Set(Object.keys(declaration.timers ?? {}));
+    this.timers = { names, maxContextBytes: revision.spec.settings.timerContextBytes };
+    for (const [name, own] of [...Object.entries(ENTRY_POINTS), ...names.entries()]) {
       const handler = handlers[own];
       if (handler) this.handlers.set(name, handler.bind(handlers) as (...args: unknown[]) => unknown);
     }
@@ -47,33 +48,27 @@ export class ModuleRunner {
     ];
   }
 
-  async run(port: Port): Promise<Thrown | undefined> {
+  run(port: Port): Promise<Thrown | undefined> {
     try {
-      await this.handlers.get(handlerOf(port.trigger))!(
-        ...this.argumentsFor(port.trigger),
-        this.context(port),
-      );
-      return undefined;
+      const result = this.handlers.get(handlerOf(port.trigger))!(...this.argumentsFor(port));
+      return Promise.resolve(result).then(() => undefined, describeThrown);
     } catch (thrown) {
-      return describeThrown(thrown);
+      return Promise.resolve(describeThrown(thrown));
     }
   }
 
-  private argumentsFor(trigger: Trigger): unknown[] {
-    if (trigger.kind === 'deploy') return [{ reason: trigger.reason, delay: trigger.delay }];
-    if (trigger.kind === 'timer') return [parse(trigger.context)];
+  private argumentsFor(port: Port): unknown[] {
+    const { trigger } = port;
+    const context = this.context(port);
+    if (trigger.kind === 'deploy') return [{ reason: trigger.reason, delay: trigger.delay }, context];
+    if (trigger.kind === 'timer') return [parse(trigger.context), context];
     const source = this.revision.tables[this.revision.spec.source.table]!;
     const meta = metaOf(source, trigger);
-    return trigger.item ? [toDocument(source, trigger.item, moduleDialect), meta] : [meta];
+    return trigger.item ? [toDocument(source, trigger.item, moduleDialect), meta, context] : [meta, context];
   }
 
   private context(port: Port): object {
-    const context = toolsFor(
-      port,
-      this.shared.now,
-      this.timers,
-      this.revision.spec.settings.timerContextBytes,
-    );
+    const context = new Tools(port, this.shared.now, this.timers) as Tools & Record<string, unknown>;
     for (const [name, valueFor] of this.bindings) context[name] = valueFor(port);
     return context;
   }
@@ -83,7 +78,7 @@ export class ModuleRunner {
     spec: BindingSpec,
     declared: Declared<unknown> | undefined,
   ): (port: Port) => unknown {
-    if (spec.kind === 'url') return (port) => moduleUrl(name, port);
+    if (spec.kind === 'url') return (port) => new ModuleUrl(name, port);
     if (spec.kind === 'constant') {
       const value = frozen(structuredClone(spec.value));
       return () => value;

@@ -62,7 +62,7 @@ export class ModuleTable implements WritableTable<unknown> {
 
   async put(key: unknown, doc: unknown, options?: WriteOptions): Promise<void> {
     const id = this.#table.idToWrite(key);
-    await this.#write(id, this.#item(id, doc, options));
+    await this.#write(id, this.#json(id, doc, options));
   }
 
   async delete(key: unknown): Promise<void> {
@@ -72,7 +72,7 @@ export class ModuleTable implements WritableTable<unknown> {
   async insert(key: unknown, doc: unknown, options?: WriteOptions): Promise<boolean> {
     const table = this.#table;
     const id = table.idToWrite(key);
-    const item = this.#item(id, doc, options);
+    const item = JSON.parse(this.#json(id, doc, options)) as Item;
     for (let expected: Item | undefined; !table.live(expected, this.#shared.now());) {
       const { done, current } = await answered(
         this.#port.operations.swap(table.name, id, expected, item, false),
@@ -140,19 +140,19 @@ export class ModuleTable implements WritableTable<unknown> {
     }
   }
 
-  #item(id: string, doc: unknown, options: WriteOptions | undefined): Item {
+  #json(id: string, doc: unknown, options: WriteOptions | undefined): string {
     try {
       const expiry =
         options?.expiresAt === undefined ? undefined : expirySeconds(options.expiresAt, 'expiresAt');
-      return this.#table.item(id, doc, { expiry });
+      return this.#table.json(id, doc, { expiry });
     } catch (error) {
       // A fault deep in a document is more frames away from the handler than a stack holds.
       throw atCaller(error);
     }
   }
 
-  #write(id: string, item: Item | undefined): Promise<void> | undefined {
-    const stored = this.#port.operations.write(this.#table.name, id, item, false);
+  #write(id: string, json: string | undefined): Promise<void> | undefined {
+    const stored = this.#port.operations.write(this.#table.name, id, json, false);
     return this.#port.trigger.kind === 'deploy' && ++this.#writes % WRITES_AHEAD !== 0 ? undefined : stored;
   }
 

@@ -33,24 +33,41 @@ export interface Url {
   delete<Body = unknown>(path?: string, options?: HttpOptions): Promise<HttpResult<Body>>;
 }
 
-export function moduleUrl(binding: string, port: Port): Url {
-  async function request<Body>(
-    method: Method,
-    path?: string,
-    options?: HttpOptions,
-  ): Promise<HttpResult<Body>> {
+/** A URL binding in one call of a module. */
+export class ModuleUrl implements Url {
+  readonly #binding: string;
+  readonly #port: Port;
+
+  constructor(binding: string, port: Port) {
+    this.#binding = binding;
+    this.#port = port;
+  }
+
+  async request<Body>(method: Method, path?: string, options?: HttpOptions): Promise<HttpResult<Body>> {
     const response = await answered(
-      port.operations.http(binding, buildRequest(method, { ...options, path }, stringify)),
+      this.#port.operations.http(this.#binding, buildRequest(method, { ...options, path }, stringify)),
     );
     const { status, headers } = response;
     return { status, ok: status >= 200 && status < 300, headers, body: parseBody(response) as Body };
   }
-  return {
-    request,
-    get: (path, options) => request('GET', path, options),
-    post: (path, body, options) => request('POST', path, { ...options, body }),
-    put: (path, body, options) => request('PUT', path, { ...options, body }),
-    patch: (path, body, options) => request('PATCH', path, { ...options, body }),
-    delete: (path, options) => request('DELETE', path, options),
-  };
+
+  get<Body>(path?: string, options?: HttpOptions): Promise<HttpResult<Body>> {
+    return this.request('GET', path, options);
+  }
+
+  post<Body>(path: string, body?: unknown, options?: HttpOptions): Promise<HttpResult<Body>> {
+    return this.request('POST', path, { ...options, body });
+  }
+
+  put<Body>(path: string, body?: unknown, options?: HttpOptions): Promise<HttpResult<Body>> {
+    return this.request('PUT', path, { ...options, body });
+  }
+
+  patch<Body>(path: string, body?: unknown, options?: HttpOptions): Promise<HttpResult<Body>> {
+    return this.request('PATCH', path, { ...options, body });
+  }
+
+  delete<Body>(path?: string, options?: HttpOptions): Promise<HttpResult<Body>> {
+    return this.request('DELETE', path, options);
+  }
 }

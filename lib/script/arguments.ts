@@ -1,4 +1,5 @@
 import { keyValues } from '../bindings/key.ts';
+import { lazy } from '../bindings/lazy.ts';
 import type { Change, Trigger } from '../calls/trigger.ts';
 import { SECOND } from '../clock.ts';
 import { casOf } from '../items/content.ts';
@@ -14,41 +15,40 @@ export function handlerArguments(trigger: Trigger, { tables, spec: { source } }:
   if (trigger.kind === 'deploy') return [{ reason: trigger.reason, delay: trigger.delay }];
   if (trigger.kind === 'timer') return [parse(trigger.context)];
   const table = tables[source.table]!;
-  const meta = metaOf(table, source, trigger);
+  const meta = new Meta(table, source, trigger);
   if (!trigger.item) return [meta, { expired: trigger.expired === true }];
   return [toDocument(table, trigger.item, scriptDialect), meta, xattrsOf(trigger.item, scriptDialect)];
 }
 
-function metaOf(table: TableSchema, source: SourceSpec, { id, item, previous }: Change): object {
-  const expiration = item ? expiryOf(table, item) : 0;
-  let cas: unknown;
-  let decoded: unknown;
-  const meta = {
-    id,
-    // Hashing the item would cost more than most handlers do.
-    get cas(): unknown {
-      return (cas ??= casOf(item ?? previous ?? {}));
-    },
-    set cas(value: unknown) {
-      Object.defineProperty(this, 'cas', { value, writable: true });
-    },
-    expiration,
-    ...(expiration > 0 && { expiry_date: new Date(expiration * SECOND) }),
-    ...(item && { datatype: isBinary(item) ? 'binary' : 'json' }),
-    keyspace: {
-      bucket_name: source.table,
-      scope_name: '_default',
-      collection_name: '_default',
-      ...source.keyspace,
-    },
-    key: keyValues(table, id, scriptDialect),
-  };
+class Meta {
+  readonly #table: TableSchema;
+  readonly #change: Change;
+  // Hashing the item would cost more than most handlers do.
+  static readonly #defineCas = lazy('cas', (meta: Meta) =>
+    casOf(meta.#change.item ?? meta.#change.previous ?? {}),
+  );
   // Not enumerable: scripts store and log their meta, and a whole document would come along.
-  const get = (): unknown => (decoded ??= previous && toDocument(table, previous, scriptDialect));
-  return Object.defineProperty(meta, 'previous', { get, set: setPrevious, configurable: true });
-}
+  static readonly #definePrevious = lazy(
+    'previous',
+    (meta: Meta) => meta.#change.previous && toDocument(meta.#table, meta.#change.previous, scriptDialect),
+    false,
+  );
+  [field: string]: unknown;
 
-/** Couchbase's meta has no `previous`, so a script may use the name for a field of its own. */
-function setPrevious(this: object, value: unknown): void {
-  Object.defineProperty(this, 'previous', { value, writable: true, enumerable: true });
+  constructor(table: TableSchema, source: SourceSpec, change: Change) {
+    const { id, item } = change;
+    const expiration = item ? expiryOf(table, item) : 0;
+    this.#table = table;
+    this.#change = change;
+    this['id'] = id;
+    Meta.#defineCas(this);
+    this['expiration'] = expiration;
+    if (expiration > 0) this['expiry_date'] = new Date(expiration * SECOND);
+    if (item) this['datatype'] = isBinary(item) ? 'binary' : 'json';
+    this['keyspace'] = source.keyspace
+      ? { ...source.keyspace }
+      : { bucket_name: source.table, scope_name: '_default', collection_name: '_default' };
+    this['key'] = keyValues(table, id, scriptDialect);
+    Meta.#definePrevious(this);
+  }
 }

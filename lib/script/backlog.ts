@@ -1,6 +1,3 @@
-import type { Item } from '../items/item.ts';
-import { itemSize } from '../items/limits.ts';
-
 const MAX_BYTES = 16_000_000;
 /** So that a backlog is also at most 1,000 effects. */
 const BYTES_PER_EFFECT = 16_000;
@@ -10,8 +7,8 @@ export class Backlog {
   private bytes = 0;
 
   /** Counts an effect, and says whether the script must now wait. */
-  overflows(item?: Item): boolean {
-    this.bytes += BYTES_PER_EFFECT + (item ? itemSize(item) : 0);
+  overflows(text = ''): boolean {
+    this.bytes += BYTES_PER_EFFECT + text.length;
     if (this.bytes < MAX_BYTES) return false;
     this.bytes = 0;
     return true;

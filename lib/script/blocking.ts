@@ -1,7 +1,6 @@
 import { receiveMessageOnPort, type MessagePort } from 'node:worker_threads';
 import { fromAnswer, type Answer } from '../calls/answer.ts';
 import type { Invoked, Operations } from '../calls/operations.ts';
-import type { Item } from '../items/item.ts';
 import { Backlog } from './backlog.ts';
 import type { FromThread, ThreadData } from './messages.ts';
 
@@ -16,8 +15,8 @@ export function blockingOperations(parent: MessagePort, { bell, answers }: Threa
     return fromAnswer(receiveMessageOnPort(answers)!.message as Answer) as T;
   }
 
-  function post(operation: Invoked, item?: Item): void {
-    if (backlog.overflows(item)) ask(...operation);
+  function post(operation: Invoked, text?: string): void {
+    if (backlog.overflows(text)) ask(...operation);
     else parent.postMessage({ operation, blocked: false } satisfies FromThread);
   }
 

@@ -14,7 +14,13 @@ export class ScriptHandlers implements Handlers {
 
   constructor(options: ThreadOptions) {
     this.pool = new Pool(options);
-    this.waves = new Waves(this.pool);
+    // An update's old image is as large as its new one, and few scripts look at it.
+    const usesPrevious = options.script.source.includes('previous');
+    this.waves = new Waves(this.pool, (trigger) =>
+      usesPrevious || trigger.kind !== 'change' || !trigger.item || !trigger.previous
+        ? trigger
+        : { ...trigger, previous: undefined },
+    );
   }
 
   load(): Promise<Thrown | ReadonlySet<string>> {

@@ -11,7 +11,7 @@ export interface Script {
   readonly file: string;
 }
 
-/** What a thread starts with. */
+/** A thread's first message. */
 export interface ThreadData {
   readonly script: Script;
   readonly revision: Revision;
@@ -21,22 +21,28 @@ export interface ThreadData {
 }
 
 /** `skew` is how far the host's clock is ahead of the system's. */
-export type ToThread = { readonly skew: number } & ({ readonly run: Trigger } | { readonly wave: string });
+export type ToThread = { readonly skew: number } & ({ readonly run: Trigger } | { readonly wave: Wave });
 
 export type FromThread =
   | { readonly loaded: string[] | Thrown }
   | { readonly operation: Invoked; readonly blocked: boolean }
   | { readonly ended: Thrown | null }
-  | { readonly trials: string };
+  | { readonly trials: Trial[] };
 
-/** Items by slot. Null stands for a missing one, which JSON could not say with undefined. */
+/** Items by slot. Null stands for a missing one. */
 export type Known = Record<string, Item | null>;
 
-/** Calls to try out together. It crosses as JSON, which is quicker than a structured clone. */
+/** Calls to try out together. Items and triggers cross as JSON, which is quicker than a structured clone. */
 export interface Wave {
-  readonly calls: { readonly trigger: Trigger; readonly fresh?: Known }[];
-  /** Each item is JSON of its own, so that one which is wanted again is written and parsed only once. */
-  readonly known: [slot: string, json: string][];
+  readonly tickets: number[];
+  /** The tickets and triggers that the thread does not have from an earlier wave. */
+  readonly newcomers: string;
+  /** No call of the earlier waves will be back without its trigger. */
+  readonly forget: boolean;
+  /** The answers to each call's fresh reads, by ticket. */
+  readonly fresh: Map<number, Known>;
+  /** By slot. Undefined for an item that is missing. */
+  readonly known: Map<string, string | undefined>;
 }
 
 /** A read that a trial could not answer. */

@@ -19,7 +19,7 @@ export class Pool {
   private closed = false;
 
   constructor(private readonly options: ThreadOptions) {
-    this.limit = Math.max(1, Math.min(MAX_THREADS, Math.floor(options.memoryMb / MB_PER_THREAD)));
+    this.limit = Math.max(1, Math.min(MAX_THREADS, Math.floor(options.spawner.memoryMb / MB_PER_THREAD)));
   }
 
   /** Starts the first thread. */

@@ -1,4 +1,4 @@
-import { MessageChannel, Worker } from 'node:worker_threads';
+import { MessageChannel, type Worker } from 'node:worker_threads';
 import { toAnswer } from '../calls/answer.ts';
 import type { Call } from '../calls/call.ts';
 import { perform } from '../calls/operations.ts';
@@ -6,16 +6,14 @@ import { describeThrown, type Thrown } from '../calls/thrown.ts';
 import type { Clock } from '../clock.ts';
 import { deferred, type Deferred } from '../deferred.ts';
 import type { Revision } from '../state/control.ts';
-import type { FromThread, Script, ThreadData, ToThread, Trial } from './messages.ts';
+import type { FromThread, Script, ThreadData, ToThread, Trial, Wave } from './messages.ts';
+import type { Spawner } from './spawner.ts';
 
 export interface ThreadOptions {
   readonly script: Script;
   readonly revision: Revision;
   readonly clock: Clock;
-  /** The bundled text of `thread.ts`. */
-  readonly threadSource: string;
-  /** The memory of the whole process. */
-  readonly memoryMb: number;
+  readonly spawner: Spawner;
 }
 
 type Reply = Exclude<FromThread, { operation: unknown }> | { readonly died: Thrown };
@@ -31,18 +29,13 @@ export class ScriptThread {
   private reply: Deferred<Reply> = deferred();
   private call?: Call;
 
-  constructor({ script, revision, clock, threadSource, memoryMb }: ThreadOptions) {
+  constructor({ script, revision, clock, spawner }: ThreadOptions) {
     this.clock = clock;
-    const workerData: ThreadData = { script, revision, bell: this.bell, answers: this.answers.port2 };
-    const resourceLimits = { maxOldGenerationSizeMb: Math.floor(memoryMb / 3) };
-    this.worker = new Worker(threadSource, {
-      eval: true,
-      workerData,
-      transferList: [this.answers.port2],
-      resourceLimits,
-      env: {},
-      execArgv: [],
-    });
+    this.worker = spawner.spawn();
+    this.worker.postMessage(
+      { script, revision, bell: this.bell, answers: this.answers.port2 } satisfies ThreadData,
+      [this.answers.port2],
+    );
     this.worker.on('message', (message: FromThread) =>
       'operation' in message ? this.serve(message) : this.reply.resolve(message),
     );
@@ -72,14 +65,14 @@ export class ScriptThread {
   }
 
   /** Undefined if the thread died, or had to be stopped after `limitMs`. */
-  async tryOut(wave: string, limitMs: number): Promise<Trial[] | undefined> {
+  async tryOut(wave: Wave, limitMs: number): Promise<Trial[] | undefined> {
     // An answer that is waiting behind a busy event loop gets its turn first.
     let answered = false;
     const watchdog = setTimeout(() => setImmediate(() => answered || void this.terminate()), limitMs);
     const reply = await this.exchange({ wave });
     answered = true;
     clearTimeout(watchdog);
-    return 'trials' in reply ? (JSON.parse(reply.trials) as Trial[]) : undefined;
+    return 'trials' in reply ? reply.trials : undefined;
   }
 
   async terminate(): Promise<void> {
@@ -87,7 +80,7 @@ export class ScriptThread {
     await this.worker.terminate();
   }
 
-  private exchange(message: { run: Call['trigger'] } | { wave: string }): Promise<Reply> {
+  private exchange(message: { run: Call['trigger'] } | { wave: Wave }): Promise<Reply> {
     if (this.alive) this.reply = deferred();
     this.worker.postMessage({ ...message, skew: -Date.now() + this.clock.now() } satisfies ToThread);
     return this.nextReply();

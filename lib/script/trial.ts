@@ -1,6 +1,7 @@
 import type { Invoked, Operations } from '../calls/operations.ts';
 import type { Thrown } from '../calls/thrown.ts';
 import type { Timer, Trigger } from '../calls/trigger.ts';
+import { Held } from '../items/held.ts';
 import type { Item } from '../items/item.ts';
 import { slotOf } from '../tables/address.ts';
 import { Backlog } from './backlog.ts';
@@ -8,7 +9,7 @@ import type { Known, Need, Trial } from './messages.ts';
 
 /** Thrown to end a trial early. A script may catch it, to no effect: its later operations throw it again. */
 const GIVE_UP = Object.freeze({});
-const SOME_TIMER: Item = {};
+const SOME_TIMER = '{}';
 
 export function timerSlot(callback: string, reference: string): string {
   return JSON.stringify([callback, reference]);
@@ -26,12 +27,12 @@ export function isWriteBack(trigger: Trigger, source: string, table: string, id:
 export class TrialOperations implements Operations {
   private readonly effects: Invoked[] = [];
   private readonly backlog = new Backlog();
-  private written?: Map<string, { readonly item: Item | null; readonly shared: boolean }>;
+  private written?: Map<string, { readonly held: Held; readonly shared: boolean }>;
   private freshReads?: Set<string>;
   private gaveUp?: Trial;
 
   constructor(
-    private readonly known: Map<string, Item | null>,
+    private readonly known: Map<string, Held>,
     private readonly fresh: Known | undefined,
     private readonly trigger: Trigger,
     private readonly source: string,
@@ -40,7 +41,7 @@ export class TrialOperations implements Operations {
   /** The calls that follow in the wave see this one's writes, but for those to its own item, which may yet be dropped. */
   end(thrown: Thrown | undefined): Trial {
     if (this.gaveUp) return this.gaveUp;
-    for (const [slot, { item, shared }] of this.written ?? []) if (shared) this.known.set(slot, item);
+    for (const [slot, { held, shared }] of this.written ?? []) if (shared) this.known.set(slot, held);
     return { effects: this.effects, thrown };
   }
 
@@ -54,11 +55,11 @@ export class TrialOperations implements Operations {
     return item === undefined ? this.giveUp({ needs: ['read', table, id, true], slot }) : (item ?? undefined);
   }
 
-  write(table: string, id: string, item: Item | undefined, recurse: boolean): void {
+  write(table: string, id: string, json: string | undefined, recurse: boolean): void {
     this.note(
-      ['write', table, id, item, recurse],
+      ['write', table, id, json, recurse],
       slotOf(table, id),
-      item,
+      json,
       !isWriteBack(this.trigger, this.source, table, id),
     );
   }
@@ -97,15 +98,14 @@ export class TrialOperations implements Operations {
   }
 
   private lookUp(slot: string, needs: Need): Item | undefined {
-    const own = this.written?.get(slot);
-    const item = own ? own.item : this.known.get(slot);
-    return item === undefined || this.gaveUp ? this.giveUp({ needs, slot }) : (item ?? undefined);
+    const held = this.written?.get(slot)?.held ?? this.known.get(slot);
+    return held && !this.gaveUp ? held.item : this.giveUp({ needs, slot });
   }
 
-  private note(effect: Invoked, slot: string, item: Item | undefined, shared: boolean): void {
-    if (this.gaveUp || this.backlog.overflows(item)) this.block();
+  private note(effect: Invoked, slot: string, json: string | undefined, shared: boolean): void {
+    if (this.gaveUp || this.backlog.overflows(json)) this.block();
     this.effects.push(effect);
-    (this.written ??= new Map()).set(slot, { item: item ?? null, shared });
+    (this.written ??= new Map()).set(slot, { held: new Held(json), shared });
   }
 
   private block(): never {

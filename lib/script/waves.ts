@@ -2,7 +2,8 @@ import type { Call } from '../calls/call.ts';
 import { perform, type Invoked } from '../calls/operations.ts';
 import type { Shift } from '../calls/shift.ts';
 import type { Thrown } from '../calls/thrown.ts';
-import { deferred, ignore, type Deferred } from '../deferred.ts';
+import type { Trigger } from '../calls/trigger.ts';
+import { Held } from '../items/held.ts';
 import type { Item } from '../items/item.ts';
 import { slotOf } from '../tables/address.ts';
 import type { Known, Need, Trial, Wave } from './messages.ts';
@@ -21,40 +22,61 @@ export type Tried = { readonly thrown?: Thrown } | 'blocks';
 
 interface Attempt {
   readonly call: Call;
-  readonly result: Deferred<Tried>;
+  readonly ticket: number;
+  readonly resolve: (tried: Tried) => void;
   /** The slots that it has asked for, each with its slot in `Tables`. */
-  readonly needs: Map<string, string>;
-  fresh?: Known;
+  needs: (readonly [slot: string, shared: string])[];
+  fresh: Known | undefined;
+  /** Where its trigger is kept already. */
+  sentTo: Stay | undefined;
   rounds: number;
 }
 
-/** What the calls of one shift have shown. */
-interface Lessons {
-  readonly asked: Set<string>;
-  /** Slots that several calls have asked for. They go with every wave. */
-  readonly popular: Map<string, string>;
-  /** Writes to the source that are on their way. `Tables` shows those to other tables by itself. */
-  readonly unstored: Map<string, { readonly item: Item | undefined }>;
-  stalled?: boolean;
+/** A run of waves of one shift on one thread. */
+interface Stay {
+  readonly thread: ScriptThread;
+  readonly lessons: Lessons;
 }
 
-const serialised = new WeakMap<Item, string>();
+/** What the calls of one shift have shown. */
+class Lessons {
+  readonly asked = new Set<string>();
+  /** Slots that several calls have asked for. They go with every wave. */
+  readonly popular = new Map<string, string>();
+  /** Writes to the source that are on their way. `Tables` shows those to other tables by itself. */
+  readonly unstored = new Map<string, Held>();
+  stalled = false;
+}
 
 /**
  * Group commit for synchronous code. Calls are tried out on one thread, a wave at a time, and what the wave
  * lacked is fetched in batches for the next (see `TrialOperations`).
  */
 export class Waves {
-  private queue: Attempt[] = [];
-  private flowing = false;
+  private readonly queue: Attempt[] = [];
   private readonly lessons = new WeakMap<Shift, Lessons>();
+  private stay?: Stay;
+  private tickets = 0;
+  private flowing = false;
 
-  constructor(private readonly pool: Pool) {}
+  /** `crossing` gives what the script needs of a trigger. */
+  constructor(
+    private readonly pool: Pool,
+    private readonly crossing: (trigger: Trigger) => Trigger,
+  ) {}
 
   try(call: Call): Promise<Tried> {
-    const attempt: Attempt = { call, result: deferred(), needs: new Map(), rounds: 0 };
-    this.enqueue(attempt);
-    return attempt.result.promise;
+    return new Promise((resolve) =>
+      this.enqueue({
+        call,
+        ticket: this.tickets++,
+        resolve,
+        needs: [],
+        fresh: undefined,
+        sentTo: undefined,
+        rounds: 0,
+      }),
+    );
   }
 
   private enqueue(attempt: Attempt): void {
@@ -69,7 +91,7 @@ export class Waves {
     try {
       while (this.queue.length > 0) await this.pool.lend((thread) => this.runWave(thread), true);
     } catch (error) {
-      for (const { result } of this.queue.splice(0)) result.reject(error);
+      for (const { call } of this.queue.splice(0)) call.stop({ kind: 'interrupted', error });
     }
     this.flowing = false;
   }
@@ -77,89 +99,88 @@ export class Waves {
   private async runWave(thread: ScriptThread): Promise<void> {
     const { shift } = this.queue[0]!.call;
     const allowed = await shift.mayStart();
-    const lessons: Lessons = this.lessons.get(shift) ?? {
-      asked: new Set(),
-      popular: new Map(),
-      unstored: new Map(),
-    };
+    const lessons = this.lessons.get(shift) ?? new Lessons();
     this.lessons.set(shift, lessons);
     const other = this.queue.findIndex(({ call }, index) => call.shift !== shift || index === WAVE_CALLS);
     const attempts = this.queue.splice(0, other < 0 ? Infinity : other);
     const trials =
       allowed && !lessons.stalled
-        ? await thread.tryOut(JSON.stringify(waveOf(attempts, shift, lessons)), STALL_MS)
+        ? await thread.tryOut(this.waveOf(attempts, thread, lessons), STALL_MS)
         : undefined;
     if (!trials) {
       // One of them spins, is slow or ran out of memory. Run singly, each has its own timeout and its own blame.
       lessons.stalled = true;
-      for (const { result } of attempts) result.resolve('blocks');
+      for (const { resolve } of attempts) resolve('blocks');
       return;
     }
     trials.forEach((trial, index) => this.conclude(attempts[index]!, trial, lessons));
     this.queue.unshift(...attempts.slice(trials.length));
   }
 
-  private conclude(attempt: Attempt, trial: Trial, lessons: Lessons): void {
-    const { call, result } = attempt;
-    if ('effects' in trial) {
-      for (const effect of trial.effects) release(call, fromJson(effect), lessons);
-      result.resolve(trial);
-    } else if ('blocks' in trial || ++attempt.rounds > MAX_ROUNDS) result.resolve('blocks');
-    else
-      this.fetch(attempt, trial.needs, trial.slot, lessons).then(() => this.enqueue(attempt), result.reject);
+  private waveOf(attempts: Attempt[], thread: ScriptThread, lessons: Lessons): Wave {
+    const forget = this.stay?.thread !== thread || this.stay.lessons !== lessons;
+    if (forget) this.stay = { thread, lessons };
+    const { tables } = attempts[0]!.call.shift;
+    const [newcomers, fresh, known]: [[number, Trigger][], Wave['fresh'], Wave['known']] = [
+      [],
+      new Map(),
+      new Map(),
+    ];
+    const send = ([slot, shared]: readonly [string, string]): void => {
+      const held = lessons.unstored.get(shared) ?? tables.peek(shared);
+      if (held) known.set(slot, held.json);
+    };
+    for (const popular of lessons.popular) send(popular);
+    for (const attempt of attempts) {
+      if (attempt.sentTo !== this.stay) newcomers.push([attempt.ticket, this.crossing(attempt.call.trigger)]);
+      if (attempt.fresh) fresh.set(attempt.ticket, attempt.fresh);
+      attempt.sentTo = this.stay;
+      attempt.needs.forEach(send);
+    }
+    return {
+      forget,
+      tickets: attempts.map(({ ticket }) => ticket),
+      newcomers: JSON.stringify(newcomers),
+      fresh,
+      known,
+    };
   }
 
-  private async fetch(
-    attempt: Attempt,
-    need: Need,
-    slot: string,
-    { asked, popular }: Lessons,
-  ): Promise<void> {
-    const { call } = attempt;
-    const answer = perform(call.operations, need);
-    if (need[0] === 'read' && need[3]) {
-      attempt.fresh = { ...attempt.fresh, [slot]: ((await answer) as Item | undefined) ?? null };
-      return;
-    }
-    const shared = need[0] === 'read' ? slot : call.shift.timerAddress(need[1], need[2]).slot;
-    if (asked.has(slot) && popular.size < MAX_ROUNDS) popular.set(slot, shared);
-    asked.add(slot);
-    attempt.needs.set(slot, shared);
-    await answer;
+  private conclude(attempt: Attempt, trial: Trial, lessons: Lessons): void {
+    if ('effects' in trial) {
+      for (const effect of trial.effects) release(attempt.call, effect, lessons);
+      attempt.resolve({ thrown: trial.thrown });
+    } else if ('blocks' in trial || ++attempt.rounds > MAX_ROUNDS) attempt.resolve('blocks');
+    // If the read fails, the blocking run makes it again and lets the script see the error.
+    else
+      fetch(attempt, trial.needs, trial.slot, lessons).then(
+        () => this.enqueue(attempt),
+        () => attempt.resolve('blocks'),
+      );
   }
+}
+
+function fetch(attempt: Attempt, need: Need, slot: string, { asked, popular }: Lessons): Promise<unknown> {
+  const { call } = attempt;
+  const answer = perform(call.operations, need);
+  if (need[0] === 'read' && need[3])
+    return answer.then(
+      (item) => (attempt.fresh = { ...attempt.fresh, [slot]: (item as Item | undefined) ?? null }),
+    );
+  const shared = need[0] === 'read' ? slot : call.shift.timerAddress(need[1], need[2]).slot;
+  if (asked.has(slot) && popular.size < MAX_ROUNDS) popular.set(slot, shared);
+  asked.add(slot);
+  attempt.needs = [...attempt.needs, [slot, shared]];
+  return answer;
 }
 
 function release(call: Call, effect: Invoked, { unstored }: Lessons): void {
-  perform(call.operations, effect).catch(ignore);
+  // A plain write never rejects: its failure ends the call.
+  void perform(call.operations, effect);
   const source = call.shift.revision.spec.source.table;
   if (effect[0] !== 'write' || effect[1] !== source || isWriteBack(call.trigger, source, source, effect[2]))
     return;
-  const [slot, entry] = [slotOf(source, effect[2]), { item: effect[3] }];
-  unstored.set(slot, entry);
-  void Promise.resolve(call.operations.effects.ended()).then(
-    () => unstored.get(slot) === entry && unstored.delete(slot),
-  );
-}
-
-function waveOf(attempts: Attempt[], { tables }: Shift, { popular, unstored }: Lessons): Wave {
-  const slots = new Map(popular);
-  for (const { needs } of attempts) for (const [slot, shared] of needs) slots.set(slot, shared);
-  const known: Wave['known'] = [];
-  for (const [slot, shared] of slots) {
-    const entry = unstored.get(shared) ?? tables.peek(shared);
-    if (entry) known.push([slot, entry.item ? jsonOf(entry.item) : 'null']);
-  }
-  return { calls: attempts.map(({ call, fresh }) => ({ trigger: call.trigger, fresh })), known };
-}
-
-function jsonOf(item: Item): string {
-  const json = serialised.get(item) ?? JSON.stringify(item);
-  serialised.set(item, json);
-  return json;
-}
-
-/** JSON has turned a delete's undefined into null. */
-function fromJson(effect: Invoked): Invoked {
-  if (effect[0] === 'write') effect[3] ??= undefined;
-  return effect;
+  const [slot, held] = [slotOf(source, effect[2]), new Held(effect[3])];
+  unstored.set(slot, held);
+  void call.operations.effectsEnded().then(() => unstored.get(slot) === held && unstored.delete(slot));
 }

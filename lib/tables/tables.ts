@@ -3,6 +3,7 @@ import { SECOND } from '../clock.ts';
 import { ignore } from '../deferred.ts';
 import type { Host } from '../host.ts';
 import { sameContent } from '../items/content.ts';
+import { Held } from '../items/held.ts';
 import type { Item } from '../items/item.ts';
 import { Turns } from '../turns.ts';
 import type { Address } from './address.ts';
@@ -30,7 +31,7 @@ export interface Rewritten {
 interface Shared {
   readonly at: number;
   answer?: Promise<Item | undefined>;
-  known?: { readonly item: Item | undefined };
+  known?: Held;
 }
 
 /** DynamoDB as one batch of calls sees it: reads shared for a second, writes committed in groups. */
@@ -52,7 +53,7 @@ export class Tables {
   ) {
     this.marks = new Marks(host.stateTable);
     this.reader = new Reader(requests);
-    this.writer = new Writer(requests, (address, item) => this.remember(address, item));
+    this.writer = new Writer(requests, (address, held) => this.hold(address, held));
     this.swapper = new Swapper(requests, this.reader, {
       table: source,
       marks: this.marks,
@@ -75,27 +76,28 @@ export class Tables {
     if (underWay) return underWay;
     const answer = this.reader.read(address);
     // The result goes on this entry, not in the map: a write that lands meanwhile has replaced the entry.
-    const entry: Shared = { at: this.host.clock.now(), answer };
-    answer.then((item) => (entry.known = { item }), ignore);
+    const entry: Shared = { at: this.host.clock.now(), answer, known: undefined };
+    answer.then((item) => (entry.known = new Held(item)), ignore);
     this.share(address.slot, entry);
     return answer;
   }
 
   /** What `read` would give, if that takes no request. */
-  peek(slot: string): { readonly item: Item | undefined } | undefined {
+  peek(slot: string): Held | undefined {
     return this.writer.pending(slot) ?? this.recent(slot)?.known;
   }
 
-  remember({ slot }: Address, item: Item | undefined): void {
-    this.share(slot, { at: this.host.clock.now(), known: { item } });
+  remember(address: Address, item: Item | undefined): void {
+    this.hold(address, new Held(item));
   }
 
-  /** An unconditional write, for any table but the source. Undefined deletes. */
-  write(address: Address, item: Item | undefined, after?: Promise<unknown>): Promise<void> {
+  /** An unconditional write, for any table but the source. The item may be JSON already. Undefined deletes. */
+  write(address: Address, item: Item | string | undefined, after?: Promise<unknown>): Promise<void> {
+    const held = new Held(item);
     return this.writer.write(
       address,
-      item,
-      this.journal ? Promise.all([after, this.journal(address, item)]) : after,
+      held,
+      this.journal ? Promise.all([after, this.journal(address, held.item)]) : after,
     );
   }
 
@@ -143,6 +145,10 @@ export class Tables {
   /** Whether a write here needs neither a mark nor a journal entry, and so no knowledge of the item. */
   isPlain(address: Address): boolean {
     return !this.journal && !this.isSource(address);
+  }
+
+  private hold({ slot }: Address, known: Held): void {
+    this.share(slot, { at: this.host.clock.now(), answer: undefined, known });
   }
 
   private recent(slot: string): Shared | undefined {

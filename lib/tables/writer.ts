@@ -2,7 +2,7 @@ import { Serialised } from '../aws/dynamo-client.ts';
 import type { Requests } from '../aws/requests.ts';
 import { deferred, type Deferred } from '../deferred.ts';
 import { TableError } from '../errors.ts';
-import type { Item } from '../items/item.ts';
+import type { Held } from '../items/held.ts';
 import { keyOf } from '../items/keys.ts';
 import type { Address } from './address.ts';
 
@@ -11,8 +11,7 @@ const BATCH_WRITES = 25;
 const BATCH_CHARACTERS = 2_000_000;
 
 interface Write {
-  /** Undefined deletes. */
-  readonly item: Item | undefined;
+  readonly held: Held;
   readonly stored: Deferred<void>;
   ready: boolean;
 }
@@ -38,14 +37,14 @@ export class Writer {
 
   constructor(
     private readonly requests: Requests,
-    private readonly onStored: (address: Address, item: Item | undefined) => void,
+    private readonly onStored: (address: Address, held: Held) => void,
   ) {}
 
   /** Takes its place in the item's order at once, but leaves only once `after` resolves, and never if it rejects. */
-  write(address: Address, item: Item | undefined, after?: Promise<unknown>): Promise<void> {
+  write(address: Address, held: Held, after?: Promise<unknown>): Promise<void> {
     const lane = this.lanes.get(address.slot) ?? { address, writes: [], sending: false };
     this.lanes.set(address.slot, lane);
-    const write: Write = { item, stored: deferred(), ready: !after };
+    const write: Write = { held, stored: deferred(), ready: !after };
     lane.writes.push(write);
     this.review(lane);
     after?.then(
@@ -63,8 +62,8 @@ export class Writer {
   }
 
   /** The latest write to this item that is not stored yet. */
-  pending(slot: string): { readonly item: Item | undefined } | undefined {
-    return this.lanes.get(slot)?.writes.at(-1);
+  pending(slot: string): Held | undefined {
+    return this.lanes.get(slot)?.writes.at(-1)?.held;
   }
 
   private review(lane: Lane): void {
@@ -119,7 +118,7 @@ export class Writer {
     // A refused item says nothing about the earlier writes that it stood for, so they go again.
     const writes =
       error instanceof TableError ? lane.writes.splice(count - 1, 1) : lane.writes.splice(0, count);
-    if (!error) this.onStored(lane.address, writes.at(-1)!.item);
+    if (!error) this.onStored(lane.address, writes.at(-1)!.held);
     for (const { stored } of writes) {
       if (error) stored.reject(error);
       else stored.resolve();
@@ -133,10 +132,8 @@ function takeRun(lane: Lane): Run {
   const { address, writes } = lane;
   let count = 1;
   while (writes[count]?.ready) count++;
-  const { item } = writes[count - 1]!;
-  const request = item
-    ? { PutRequest: { Item: item } }
-    : { DeleteRequest: { Key: keyOf(address.table, address.id) } };
+  const { json } = writes[count - 1]!.held;
   lane.sending = true;
-  return { lane, count, json: JSON.stringify(request) };
+  if (json !== undefined) return { lane, count, json: `{"PutRequest":{"Item":${json}}}` };
+  return { lane, count, json: JSON.stringify({ DeleteRequest: { Key: keyOf(address.table, address.id) } }) };
 }

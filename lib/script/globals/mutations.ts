@@ -1,5 +1,5 @@
 import { sameAttribute } from '../../items/content.ts';
-import { encode } from '../../items/values.ts';
+import { encode } from '../../items/encoder.ts';
 import type { Place } from './paths.ts';
 
 type Mutation = (place: Place, value: unknown, createPath: boolean) => void;

@@ -1,6 +1,7 @@
 import { toDocument, xattrsOf } from '../../items/documents.ts';
 import type { Attribute, Item } from '../../items/item.ts';
-import { decode, encode, scriptDialect } from '../../items/values.ts';
+import { encode } from '../../items/encoder.ts';
+import { decode, scriptDialect } from '../../items/values.ts';
 import { api, KVError } from './errors.ts';
 import { mutations } from './mutations.ts';
 import { PathError, Place } from './paths.ts';

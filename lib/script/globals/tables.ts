@@ -24,8 +24,8 @@ export function tableGlobal(scope: Scope, table: BoundTable): object {
       assertDocument(document, EventingError);
       if (typeof key === 'symbol') throw new EventingError('A key cannot be a symbol.');
       const id = table.id(key);
-      const item = table.item(id, document, lastingMetadata(scope, table, id));
-      scope.running.operations.write(table.name, id, item, false);
+      const json = table.json(id, document, lastingMetadata(scope, table, id));
+      scope.running.operations.write(table.name, id, json, false);
       return true;
     }),
     deleteProperty: api((_, key) => {

@@ -135,7 +135,7 @@ export class Target {
   }
 
   private write(item: Item | undefined): void {
-    this.scope.running.operations.write(this.table.name, this.id, item, this.recurse);
+    this.scope.running.operations.write(this.table.name, this.id, item && JSON.stringify(item), this.recurse);
   }
 
   private live(item: Item | undefined): Item | undefined {
