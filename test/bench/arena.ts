@@ -8,6 +8,13 @@ import { bundleFor, type Bundle, type Contender } from './contenders.ts';
 import { CODE, controlRow, workerEvents } from './deployment.ts';
 import { lookupItems, orders, streamEvent, type Workload } from './workloads.ts';
 
+/** As the bootstrap of Lambda's Node runtime sets them for the default memory. */
+const NEW_SPACE_MB = Math.floor(DEFAULT_MEMORY_MB / 10);
+const HEAP_FLAGS = [
+  `--max-semi-space-size=${NEW_SPACE_MB / 2}`,
+  `--max-old-space-size=${DEFAULT_MEMORY_MB - NEW_SPACE_MB}`,
+];
+
 export interface Match {
   readonly workload: Workload;
   readonly batch: number;
@@ -90,7 +97,7 @@ export class Arena {
       throw new Error(`The outputs of ${workload} differ: ${JSON.stringify([...new Map(outputs)])}`);
     return Promise.all(
       Array.from(samples, async ([contender, all]) => ({
-        workload: `${workload.replace(/[A-Z]/, (capital) => `-${capital.toLowerCase()}`)}${large ? '-50kb' : ''}${cold ? '-cold' : ''}`,
+        workload: titleOf(match),
         batch,
         contender,
         wallMs: median(all.map(({ wallMs, coldMs }) => (cold ? coldMs : wallMs))),
@@ -130,7 +137,7 @@ export class Arena {
     };
     const child = new Child('runtime.mjs', [file, handler], {
       env,
-      execArgv: contender === 'module' ? ['--enable-source-maps'] : [],
+      execArgv: HEAP_FLAGS,
     });
     await child.ready;
     return child;
@@ -152,6 +159,10 @@ export class Arena {
       throw new Error(`${contender} did not finish its batch of ${workload}.`);
     return { ...sample, ...(await this.server.ask<Pick<Sample, 'requests' | 'output'>>('report')) };
   }
+}
+
+export function titleOf({ workload, large, cold }: Match): string {
+  return `${workload.replace(/[A-Z]/, (capital) => `-${capital.toLowerCase()}`)}${large ? '-50kb' : ''}${cold ? '-cold' : ''}`;
 }
 
 export function median(values: number[]): number {

@@ -1,17 +1,21 @@
 // `npm run bench`. docs/performance.md has the method.
+import { writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
-import { Arena, type Figure, type Match } from './arena.ts';
+import { Arena, titleOf, type Figure, type Match } from './arena.ts';
 import { contenders, type Contender } from './contenders.ts';
+import { chart, DETAIL_HEADING, detailRows, ratioTable } from './report.ts';
 import type { Workload } from './workloads.ts';
 
 const { values: options } = parseArgs({
   options: {
     quick: { type: 'boolean' },
     json: { type: 'boolean' },
-    /** A pattern for `workload batch`, such as "join 1000". */
+    /** A pattern for `workload batch`, such as "join 1000", or "local". */
     only: { type: 'string', default: '' },
     /** Contenders, with commas. */
     with: { type: 'string' },
+    /** Where to write the chart. */
+    chart: { type: 'string' },
   },
 });
 
@@ -53,33 +57,42 @@ const full = [
   match('onDeploy', 10_000),
 ];
 
+const wanted = (name: string) => new RegExp(options.only).test(name);
+const print = (text: string) => options.json || console.log(text);
 const arena = new Arena();
-const figures: Figure[] = [];
+const results: Figure[][] = [];
 try {
-  for (const each of options.quick ? quick : full) {
-    if (
-      !new RegExp(options.only).test(
-        `${each.workload}${each.large ? '-50kb' : ''}${each.cold ? '-cold' : ''} ${each.batch}`,
-      )
-    )
-      continue;
-    const result = await arena.play(each);
-    figures.push(...result);
-    if (!options.json) console.table(result);
+  print(DETAIL_HEADING);
+  for (const each of (options.quick ? quick : full).filter((each) =>
+    wanted(`${titleOf(each)} ${each.batch}`),
+  )) {
+    results.push(await arena.play(each));
+    print(detailRows(results.at(-1)!));
   }
 } finally {
   arena.close();
 }
-if (options.json)
-  console.log(
-    JSON.stringify(
-      figures.map(({ workload, batch, contender, wallMs, cpuMs, requests }) => ({
-        workload,
-        batch,
-        contender,
-        wallMs,
-        cpuMs,
-        requests,
-      })),
-    ),
+print(`\nTimes faster than each peer, as module / script:\n\n${ratioTable(results)}\n`);
+
+if (options.chart)
+  writeFileSync(
+    options.chart,
+    chart(results.filter(([first]) => ['enrich', 'join'].includes(first!.workload) && first!.batch === 1000)),
   );
+
+if (options.json) {
+  const brief = ({ workload, batch, contender, wallMs, cpuMs, requests }: Figure) => ({
+    workload,
+    batch,
+    contender,
+    wallMs,
+    cpuMs,
+    requests,
+  });
+  console.log(JSON.stringify(results.flat().map(brief)));
+} else if (!options.quick && wanted('local')) {
+  const { saveInDev, simulateAndDeploy, timerLateness } = await import('./local.ts');
+  print(`simulate() and deploy(), ms: ${JSON.stringify(await simulateAndDeploy())}`);
+  print(`A save in dev, ms: ${JSON.stringify(await saveInDev())}`);
+  print(`Timer lateness, ms: ${JSON.stringify(await timerLateness())}`);
+}
