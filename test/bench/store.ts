@@ -75,8 +75,8 @@ export class Store {
     const items = ['output', 'source'].flatMap((name) =>
       Array.from(this.table(name).values(), (item) => `${name} ${contentHash(item)}`),
     );
-    const timers = [...this.table('state').values()].flatMap(({ timer }) =>
-      timer ? [JSON.parse(timer.S!)] : [],
+    const timers = [...this.table('state').values()].flatMap(({ timer, context }) =>
+      timer ? [{ ...JSON.parse(timer.S!), context: context!.S }] : [],
     );
     const lines = [
       ...items,
