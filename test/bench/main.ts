@@ -23,12 +23,14 @@ function match(workload: Workload, batch: number, more: Partial<Match> = {}): Ma
   const fitting = (Object.keys(contenders) as Contender[]).filter((name) =>
     (contenders[name] as Workload[]).includes(workload),
   );
-  const rounds = batch === 1 ? 61 : batch === 100 ? 15 : 7;
+  const headline = batch === 1000 && (workload === 'enrich' || workload === 'join');
+  const rounds =
+    batch === 1 ? 31 : headline ? 15 : more.large || workload === 'webhook' || batch > 1000 ? 5 : 9;
   const planned = {
     workload,
     batch,
     contenders: fitting,
-    warmUpMs: batch === 1 ? 1000 : 2500,
+    warmUpMs: batch === 1 ? 600 : batch === 100 ? 1500 : 2500,
     rounds,
     ...more,
   };

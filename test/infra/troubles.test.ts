@@ -127,7 +127,9 @@ test('an operation that never ends is stopped before CloudFormation stops waitin
   // The lock is held by an execution that is alive, for as long as the update waits.
   const stalls = (state, _moment, { input }) => {
     const waiting = rig.stack.status === 'UPDATE_IN_PROGRESS';
-    if (state === 'AwaitLock' && waiting && input.includes('apply'))
+    // A jump would time out a Lambda that is under way.
+    const quiet = aws.lambda.running().length === 0;
+    if (state === 'AwaitLock' && waiting && quiet && input.includes('apply'))
       aws.timeline.jumpTo(aws.timeline.now() + 5 * MINUTE);
   };
   aws.states.hooks.add(stalls);
