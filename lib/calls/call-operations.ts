@@ -2,10 +2,11 @@ import { ignore } from '../deferred.ts';
 import type { HttpRequest, HttpResponse } from '../http/request.ts';
 import { Held } from '../items/held.ts';
 import type { Item } from '../items/item.ts';
+import { rowAddress } from '../state/rows.ts';
 import { addressOf, type Address } from '../tables/address.ts';
 import type { Page, QueryInput } from '../tables/query.ts';
 import type { Swapped } from '../tables/swapper.ts';
-import { timerRow } from '../timers/rows.ts';
+import { timerKey, timerRow } from '../timers/rows.ts';
 import type { Call } from './call.ts';
 import type { AsyncOperations } from './operations.ts';
 import type { Pending } from './pending.ts';
@@ -85,12 +86,13 @@ export class CallOperations implements AsyncOperations {
   }
 
   createTimer(timer: Timer): Promise<void> {
-    const { tables, alarms } = this.shift;
-    const address = this.shift.timerAddress(timer.callback, timer.reference);
-    return this.pending.post(address.slot, async (after) => {
+    const { tables, alarms, state } = this.shift;
+    const key = timerKey(timer.callback, timer.reference);
+    const address = rowAddress(state.schema, key);
+    return this.pending.post(address.slot, (after) => {
       const schedule = alarms.schedule(timer.due);
-      await tables.write(address, timerRow(timer), schedule ? Promise.all([after, schedule]) : after);
-      await alarms.stored(timer);
+      const ready = schedule ? Promise.all([after, schedule]) : after;
+      return tables.write(address, timerRow(key, timer), ready).then(() => alarms.stored(timer));
     });
   }
 

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Timer, TimerFiring } from '../calls/trigger.ts';
 import { digest } from '../items/content.ts';
 import type { Item } from '../items/item.ts';
-import { DUE_INDEX, jsonIn, number, numberIn, row, type RowKey } from '../state/rows.ts';
+import { DUE_INDEX, jsonIn, number, numberIn, STATE_FORMAT, type RowKey } from '../state/rows.ts';
 import type { StateTable } from '../state/state-table.ts';
 
 /** Each shard is one partition of the index, good for about 1,000 writes a second. */
@@ -23,17 +23,16 @@ export function shardOf(pk: string): number {
   return pk.charCodeAt(TIMER_PREFIX.length) % SHARDS.length;
 }
 
-/** `due` is when to look at the row next, so a claim moves it. `token` tells a timer from its replacement. */
-export function timerRow({ context, ...timer }: Timer): Item {
-  const key = timerKey(timer.callback, timer.reference);
-  return row(key, {
-    shard: number(shardOf(key.pk)),
-    due: number(timer.due),
-    token: { S: randomUUID() },
-    timer: { S: JSON.stringify(timer) },
-    // Escaped again as part of `timer`, a context of the allowed size could outgrow the row.
-    ...(context !== undefined && { context: { S: context } }),
-  });
+/**
+ * The row as JSON, written out because a batch makes a thousand. `due` is when to look at the row next, so a
+ * claim moves it. `token` tells a timer from its replacement.
+ */
+export function timerRow({ pk }: RowKey, { callback, reference, due, context }: Timer): string {
+  const text = (value: string): string => `{"S":${JSON.stringify(value)}}`;
+  const timer = text(JSON.stringify({ callback, reference, due }));
+  // Escaped again as part of `timer`, a context of the allowed size could outgrow the row.
+  const rest = context === undefined ? '' : `,"context":${text(context)}`;
+  return `{"pk":{"S":"${pk}"},"sk":{"S":"-"},"v":{"N":"${STATE_FORMAT}"},"shard":{"N":"${shardOf(pk)}"},"due":{"N":"${due}"},"token":{"S":"${randomUUID()}"},"timer":${timer}${rest}}`;
 }
 
 export function firingOf(item: Item): TimerFiring {

@@ -195,7 +195,10 @@ describe('destroy', () => {
     const rig = await running(app(revision('v1').replace('dst[meta.id] =', 'doc.missing.field =')));
     await handled(rig, 'a');
     const dst = rig.table('Dst');
+    const schedules = () => [...rig.aws.scheduler.groups.values()].flatMap((group) => [...group.keys()]);
+    expect(schedules()).toHaveLength(1);
     expect(await rig.stack.destroy()).toBe('DELETE_COMPLETE');
+    expect(schedules()).toEqual([]);
     await rig.aws.advance(25 * HOUR);
 
     expect((await rig.status()).state).toBe('undeployed');

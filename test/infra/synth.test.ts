@@ -360,3 +360,8 @@ describe('the template', () => {
     expect(gateFor('one')).not.toBe(gateFor('two'));
   });
 });
+
+test('the state table and the log group keep their construct ids, as new ones would replace them', () => {
+  const fn = add(newStack());
+  expect([fn.stateTable.node.path, fn.logGroup.node.path]).toEqual(['Test/Fn/State', 'Test/Fn/Logs']);
+});
