@@ -43,8 +43,8 @@ function match(workload: Workload, batch: number, more: Partial<Match> = {}): Ma
 const quick = (['enrich', 'join'] as const).map((workload) =>
   match(workload, 1000, {
     contenders: ['script', 'module', 'powertools', 'hand-batched'],
-    warmUpMs: 1800,
-    rounds: 5,
+    warmUpMs: 1500,
+    rounds: 3,
   }),
 );
 
