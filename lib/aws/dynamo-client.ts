@@ -69,7 +69,22 @@ export class WireClient {
   private readonly client: sdk.DynamoDBClient;
 
   constructor(config: sdk.DynamoDBClientConfig) {
-    this.client = new sdk.DynamoDBClient({ ...config, protocol: WireProtocol, cacheMiddleware: true });
+    this.client = new sdk.DynamoDBClient({
+      ...config,
+      protocol: WireProtocol,
+      cacheMiddleware: true,
+      cacheEndpoints: true,
+    });
+    const stack = this.client.middlewareStack;
+    stack.remove('loggerMiddleware');
+    stack.remove('getUserAgentMiddleware');
+    // Signing takes its place in the stack from this one, so it is emptied instead of removed.
+    stack.add((next) => next, {
+      name: 'retryMiddleware',
+      step: 'finalizeRequest',
+      priority: 'high',
+      override: true,
+    });
   }
 
   send<A extends Action>(action: A, input: Input<A> | Serialised): Promise<Output<A>> {

@@ -9,11 +9,11 @@ export function lazy<Owner extends object>(
   enumerable = true,
 ): (owner: Owner) => void {
   function set(this: Owner, value: unknown): void {
-    Reflect.defineProperty(this, name, { value, writable: true, enumerable: true });
+    Reflect.defineProperty(this, name, { value, writable: true, enumerable: true, configurable: true });
   }
   function get(this: Owner): unknown {
     const value = compute(this);
-    Reflect.defineProperty(this, name, { value, writable: true });
+    Reflect.defineProperty(this, name, { value, writable: true, enumerable, configurable: true });
     return value;
   }
   const descriptor = { get, set, enumerable, configurable: true };

@@ -6,8 +6,8 @@ import type { Shift } from './shift.ts';
 import type { Thrown } from './thrown.ts';
 
 const MAX_CONCURRENT_ITEMS = 1000;
-/** One full BatchGetItem. */
-const ITEMS_PER_TURN = 100;
+/** Whole requests: two of BatchGetItem, or eight of BatchWriteItem. */
+const ITEMS_PER_TURN = 200;
 
 /** A task is to blame once the process has died this often with only that task running. */
 export const MAX_DEATHS = 2;

@@ -2,16 +2,14 @@ import { ignore } from '../deferred.ts';
 import type { HttpRequest, HttpResponse } from '../http/request.ts';
 import { Held } from '../items/held.ts';
 import type { Item } from '../items/item.ts';
-import { rowAddress } from '../state/rows.ts';
 import { addressOf, type Address } from '../tables/address.ts';
 import type { Page, QueryInput } from '../tables/query.ts';
 import type { Swapped } from '../tables/swapper.ts';
-import { timerKey, timerRow } from '../timers/rows.ts';
 import type { Call } from './call.ts';
 import type { AsyncOperations } from './operations.ts';
 import type { Pending } from './pending.ts';
 import type { Shift } from './shift.ts';
-import { handlerOf, subjectOf, type Timer } from './trigger.ts';
+import { handlerOf, subjectOf } from './trigger.ts';
 import { WriteBack } from './write-back.ts';
 
 const MAX_LOG_LINES = 100_000;
@@ -85,25 +83,24 @@ export class CallOperations implements AsyncOperations {
     });
   }
 
-  createTimer(timer: Timer): Promise<void> {
-    const { tables, alarms, state } = this.shift;
-    const key = timerKey(timer.callback, timer.reference);
-    const address = rowAddress(state.schema, key);
+  createTimer(pk: string, due: number, json: string): Promise<void> {
+    const { tables, alarms } = this.shift;
+    const address = this.shift.timerAddress(pk);
     return this.pending.post(address.slot, (after) => {
-      const schedule = alarms.schedule(timer.due);
+      const schedule = alarms.schedule(due);
       const ready = schedule ? Promise.all([after, schedule]) : after;
-      return tables.write(address, timerRow(key, timer), ready).then(() => alarms.stored(timer));
+      return tables.write(address, json, ready).then(() => alarms.stored({ pk, due }));
     });
   }
 
-  hasTimer(callback: string, reference: string): Promise<boolean> {
+  hasTimer(pk: string): Promise<boolean> {
     return this.pending.ask(
-      async () => (await this.shift.tables.read(this.shift.timerAddress(callback, reference))) !== undefined,
+      async () => (await this.shift.tables.read(this.shift.timerAddress(pk))) !== undefined,
     );
   }
 
-  cancelTimer(callback: string, reference: string): Promise<void> {
-    const address = this.shift.timerAddress(callback, reference);
+  cancelTimer(pk: string): Promise<void> {
+    const address = this.shift.timerAddress(pk);
     return this.pending.post(address.slot, (after) => this.shift.tables.write(address, undefined, after));
   }
 

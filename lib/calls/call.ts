@@ -22,15 +22,16 @@ export class Call {
   /** How the handler ended, which is the outcome unless one of its effects fails. */
   private returned?: Outcome;
   private outcome?: Outcome;
-  private onEnd?: (outcome: Outcome) => void;
   private controller?: AbortController;
   private spentMs = 0;
   private queues = 0;
   private readonly troublesAtStart: number;
 
+  /** `onEnd` is called once the outcome is known and no write of this call can still land among the next call's. */
   constructor(
     readonly shift: Shift,
     readonly trigger: Trigger,
+    private readonly onEnd: (outcome: Outcome) => void,
   ) {
     this.pending = new Pending(this);
     this.operations = new CallOperations(shift, this, this.pending);
@@ -48,16 +49,10 @@ export class Call {
     return this.controller.signal;
   }
 
-  /** Calls `onEnd` once the outcome is known and no write of this call can still land among the next call's. */
-  run(onEnd: (outcome: Outcome) => void): void {
-    this.onEnd = onEnd;
-    this.shift.handlers.run(this).then(
-      (thrown) => {
-        this.returned = thrown ? { kind: 'failed', thrown } : DONE;
-        if (this.pending.operations === 0) this.stop(this.returned);
-      },
-      (error: unknown) => this.stop({ kind: 'interrupted', error }),
-    );
+  /** The handler has returned, or thrown. */
+  finish(thrown: Thrown | undefined): void {
+    this.returned = thrown ? { kind: 'failed', thrown } : DONE;
+    if (this.pending.operations === 0) this.stop(this.returned);
   }
 
   /** The first outcome stands. */
@@ -70,24 +65,27 @@ export class Call {
 
   /** Called whenever an operation ends. */
   review(): void {
-    const { outcome, onEnd, returned, pending } = this;
+    const { outcome, returned, pending } = this;
     if (outcome && pending.effects === 0) {
-      this.onEnd = undefined;
-      onEnd?.(outcome);
+      if (this.shift.release(this)) this.onEnd(outcome);
     } else if (returned && pending.operations === 0) {
       // Code that a module left running may answer with another operation.
       void this.shift.nextTurn().then(() => pending.operations === 0 && this.stop(returned));
     }
   }
 
-  /** Waits for a thread or a connection. That time is not the handler's, and does not count toward its timeout. */
-  async queue<T>(turn: Promise<T>): Promise<T> {
+  /** The wait for a thread or a connection is not the handler's time, and does not count toward its timeout. */
+  enterQueue(): void {
     this.queues++;
-    try {
-      return await turn;
-    } finally {
-      this.queues--;
-    }
+  }
+
+  leaveQueue(): void {
+    this.queues--;
+  }
+
+  queue<T>(turn: Promise<T>): Promise<T> {
+    this.enterQueue();
+    return turn.finally(() => this.leaveQueue());
   }
 
   /** Stops the call unless its handler may start now. Handlers ask this after a wait in a queue. */

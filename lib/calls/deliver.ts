@@ -27,32 +27,19 @@ export type Delivered = 'handled' | 'failed';
 
 /** Calls the handler until its effects are stored or its failure is. Rejects if the task must come again. */
 export async function deliver(shift: Shift, task: Task): Promise<Delivered> {
-  const thrown = task.condemned ?? (await attempt(shift, task.trigger));
-  if (thrown) await keepFailure(shift, task.original ?? task.trigger, thrown);
-  else shift.count(task.trigger.kind === 'timer' ? 'TimersFired' : 'Handled');
-  return thrown ? 'failed' : 'handled';
-}
-
-async function attempt(shift: Shift, first: Change | TimerFiring): Promise<Thrown | undefined> {
-  const names = await shift.handlers.load();
-  // It loaded for OnDeploy, so this is no fault of the record's.
-  if ('error' in names) throw new Interrupted(`The function's code did not load: ${names.error}`);
+  if (task.condemned) return fail(shift, task, task.condemned);
+  const names = (shift.names ??= namesIn(await shift.handlers.load()));
   const startedAt = shift.host.clock.now();
-  let [trigger, retries, reruns] = [first, 0, 0];
-  for (;;) {
-    if (!names.has(handlerOf(trigger))) {
-      return trigger.kind === 'timer'
-        ? { error: `The timer's callback ${trigger.callback} does not exist in this revision.` }
-        : undefined;
-    }
+  let { trigger } = task;
+  for (let retries = 0, reruns = 0; names.has(handlerOf(trigger));) {
     const outcome: Outcome = await shift.call(trigger);
     switch (outcome.kind) {
       case 'done':
-        return undefined;
+        return succeed(shift, task);
       case 'interrupted':
         throw outcome.error;
       case 'stale':
-        if (isOutOfTime(shift, startedAt)) return TOO_SLOW_TO_RERUN;
+        if (isOutOfTime(shift, startedAt)) return fail(shift, task, TOO_SLOW_TO_RERUN);
         if (++reruns > MAX_RERUNS)
           throw new Interrupted('Other calls of this function keep changing the item.');
         trigger = (trigger as Change).item
@@ -60,11 +47,32 @@ async function attempt(shift: Shift, first: Change | TimerFiring): Promise<Throw
           : { ...(trigger as Change), recreated: outcome.current };
         break;
       case 'failed':
-        if (outcome.timedOut || retries >= shift.revision.spec.settings.retries) return outcome.thrown;
+        if (outcome.timedOut || retries >= shift.revision.spec.settings.retries)
+          return fail(shift, task, outcome.thrown);
         await setTimeout(shift.host.aws.retryDelayMs * 2 ** ++retries);
-        if (isOutOfTime(shift, startedAt)) return outcome.thrown;
+        if (isOutOfTime(shift, startedAt)) return fail(shift, task, outcome.thrown);
     }
   }
+  if (trigger.kind === 'change') return succeed(shift, task);
+  return fail(shift, task, {
+    error: `The timer's callback ${trigger.callback} does not exist in this revision.`,
+  });
+}
+
+function namesIn(loaded: Thrown | ReadonlySet<string>): ReadonlySet<string> {
+  // It loaded for OnDeploy, so this is no fault of the record's.
+  if ('error' in loaded) throw new Interrupted(`The function's code did not load: ${loaded.error}`);
+  return loaded;
+}
+
+function succeed(shift: Shift, { trigger }: Task): Delivered {
+  shift.count(trigger.kind === 'timer' ? 'TimersFired' : 'Handled');
+  return 'handled';
+}
+
+async function fail(shift: Shift, task: Task, thrown: Thrown): Promise<Delivered> {
+  await keepFailure(shift, task.original ?? task.trigger, thrown);
+  return 'failed';
 }
 
 function isOutOfTime(shift: Shift, startedAt: number): boolean {

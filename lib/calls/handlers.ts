@@ -6,8 +6,8 @@ import type { Thrown } from './thrown.ts';
 export interface Handlers {
   /** Loads the code if need be. It gives the error if the code cannot load, else the names of its handlers. */
   load(): Promise<Thrown | ReadonlySet<string>>;
-  /** Runs the handler for `call.trigger`, and gives what it threw. */
-  run(call: Call): Promise<Thrown | undefined>;
+  /** Runs the handler for `call.trigger`, and then calls `call.finish`. */
+  run(call: Call): void;
   close(): Promise<void>;
 }
 

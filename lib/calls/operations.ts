@@ -2,7 +2,6 @@ import type { HttpRequest, HttpResponse } from '../http/request.ts';
 import type { Item } from '../items/item.ts';
 import type { Page, QueryInput } from '../tables/query.ts';
 import type { Swapped } from '../tables/swapper.ts';
-import type { Timer } from './trigger.ts';
 
 /**
  * All that a handler can do to the world, in plain data. Scripts and modules are faces over this: they check
@@ -23,9 +22,10 @@ export interface Operations {
   /** Gives the item with its new total. */
   add(table: string, id: string, field: string, by: string): Item;
   query(input: QueryInput): Page;
-  createTimer(timer: Timer): void;
-  hasTimer(callback: string, reference: string): boolean;
-  cancelTimer(callback: string, reference: string): void;
+  /** A timer goes by the `pk` of its row, and `json` is that row. */
+  createTimer(pk: string, due: number, json: string): void;
+  hasTimer(pk: string): boolean;
+  cancelTimer(pk: string): void;
   http(binding: string, request: HttpRequest): HttpResponse;
   log(line: string): void;
 }

@@ -12,7 +12,6 @@ import { StateTable } from '../state/state-table.ts';
 import type { Address } from '../tables/address.ts';
 import { Tables, type Journal } from '../tables/tables.ts';
 import type { Alarms } from '../timers/alarms.ts';
-import { timerKey } from '../timers/rows.ts';
 import { Call, type Outcome } from './call.ts';
 import type { Handlers } from './handlers.ts';
 import type { Trigger } from './trigger.ts';
@@ -46,13 +45,16 @@ export class Shift {
   readonly tables: Tables;
   readonly state: StateTable;
   readonly alarms: Alarms;
+  /** The handlers' names, once they have loaded. */
+  names?: ReadonlySet<string>;
   private readonly calls = new Set<Call>();
   private readonly counts = new Map<Metric, number>();
   private readonly ticker = setInterval(() => this.tick(), TICK_MS);
   private tickedAt = performance.now();
   private turn?: Promise<void>;
   private unfenced?: StateTable;
-  private ended?: Interrupted;
+  /** Why. */
+  private ended?: string;
 
   constructor(private readonly options: ShiftOptions) {
     const { host, revision, deploy } = options;
@@ -71,6 +73,11 @@ export class Shift {
     );
   }
 
+  /** Forgets a call that has ended. False if it has been forgotten before. */
+  release(call: Call): boolean {
+    return this.calls.delete(call);
+  }
+
   mayStart(): boolean | Promise<boolean> {
     return !this.ended && this.hasTime() && this.options.licence.mayStart();
   }
@@ -85,11 +92,13 @@ export class Shift {
   }
 
   reasonToStop(): Interrupted {
-    return this.ended ?? new Interrupted(this.hasTime() ? 'The gate closed.' : "Lambda's deadline is near.");
+    return new Interrupted(
+      this.ended ?? (this.hasTime() ? 'The gate closed.' : "Lambda's deadline is near."),
+    );
   }
 
-  timerAddress(callback: string, reference: string): Address {
-    return rowAddress(this.state.schema, timerKey(callback, reference));
+  timerAddress(pk: string): Address {
+    return rowAddress(this.state.schema, { pk });
   }
 
   count(metric: Metric): void {
@@ -114,7 +123,9 @@ export class Shift {
 
   /** Stops the calls that are left. */
   interrupt(reason: string): void {
-    const error = (this.ended ??= new Interrupted(reason));
+    this.ended ??= reason;
+    if (this.calls.size === 0) return;
+    const error = this.reasonToStop();
     for (const call of this.calls) call.stop({ kind: 'interrupted', error });
   }
 
@@ -125,9 +136,11 @@ export class Shift {
   }
 
   private start(trigger: Trigger): Promise<Outcome> {
-    const call = new Call(this, trigger);
-    this.calls.add(call);
-    return new Promise((resolve) => call.run((outcome) => this.calls.delete(call) && resolve(outcome)));
+    return new Promise((resolve) => {
+      const call = new Call(this, trigger, resolve);
+      this.calls.add(call);
+      this.handlers.run(call);
+    });
   }
 
   private fence(): Promise<void> | undefined {
@@ -139,7 +152,7 @@ export class Shift {
     if (allowed === true) return undefined;
     return Promise.resolve(allowed).then((yes) => {
       if (!yes) this.interrupt('The gate closed.');
-      if (this.ended) throw this.ended;
+      if (this.ended) throw this.reasonToStop();
     });
   }
 

@@ -1,6 +1,7 @@
 import { TableError } from '../errors.ts';
 import { ExactNumber, isStorableNumber, plainDecimal } from './exact-number.ts';
 import type { Attribute } from './item.ts';
+import { escaped } from './json.ts';
 import { isStorableText } from './limits.ts';
 import { bytesOf, isArrayFromSet } from './values.ts';
 
@@ -8,8 +9,6 @@ const MAX_DEPTH = 500;
 /** DynamoDB's limit. */
 const MAX_NESTING = 32;
 const NULL = '{"NULL":true}';
-// oxlint-disable-next-line no-control-regex
-const NEEDS_CARE = /["\\\u0000-\u001f\ud800-\udfff]/;
 
 /** A field's name as JSON, without and with the comma before it. The same few names come again and again. */
 interface Label {
@@ -49,7 +48,7 @@ export class Encoder {
   value(value: unknown, depth = 0, converted = false): string | undefined {
     switch (typeof value) {
       case 'string':
-        return NEEDS_CARE.test(value) ? `{"S":${this.text(value)}}` : `{"S":"${value}"}`;
+        return `{"S":"${this.text(value)}"}`;
       case 'number':
         if (!Number.isFinite(value)) return NULL;
         return Math.abs(value) < 1e21 && Math.abs(value) > 1e-21
@@ -67,13 +66,15 @@ export class Encoder {
   }
 
   private text(text: string): string {
-    this.sound &&= isStorableText(text);
-    return JSON.stringify(text);
+    const json = escaped(text);
+    // Half a surrogate pair is among what is escaped.
+    this.sound &&= json.length === text.length || isStorableText(text);
+    return json;
   }
 
   private number(digits: string): string {
     this.sound &&= isStorableNumber(digits);
-    return `{"N":${this.text(digits)}}`;
+    return `{"N":"${this.text(digits)}"}`;
   }
 
   private object(value: object, depth: number, converted: boolean): string | undefined {

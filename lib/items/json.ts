@@ -29,7 +29,15 @@ export function markNumber(number: ExactNumber | bigint): string {
 }
 
 export function unquoteNumbers(json: string): string {
-  return json.replace(QUOTED_RAW, '$1');
+  return json.includes(RAW) ? json.replace(QUOTED_RAW, '$1') : json;
+}
+
+// oxlint-disable-next-line no-control-regex
+const NEEDS_CARE = /["\\\u0000-\u001f\ud800-\udfff]/;
+
+/** Text as it stands between JSON's quotes. Most needs no change, and that is quicker to see than to ask for. */
+export function escaped(text: string): string {
+  return NEEDS_CARE.test(text) ? JSON.stringify(text).slice(1, -1) : text;
 }
 
 const MAX_LINE = 64 * 1024;

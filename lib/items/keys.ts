@@ -1,7 +1,14 @@
 import { Buffer } from 'node:buffer';
 import { TableError } from '../errors.ts';
 import { ExactNumber, isStorableNumber, plainDecimal } from './exact-number.ts';
-import { keyAttributes, type Attribute, type Item, type KeyAttribute, type KeySchema } from './item.ts';
+import {
+  keyAttributes,
+  setOwn,
+  type Attribute,
+  type Item,
+  type KeyAttribute,
+  type KeySchema,
+} from './item.ts';
 import { attributeSize, isStorableText } from './limits.ts';
 import { bytesOf } from './values.ts';
 
@@ -20,12 +27,18 @@ function textOf({ name, type }: KeyAttribute, item: Item): string {
 
 /** The key of an id that `idOf` made. */
 export function keyOf({ partitionKey, sortKey }: KeySchema, id: string): Item {
-  if (!sortKey) return { [partitionKey.name]: { [partitionKey.type]: id } };
-  const [partition, sort] = splitId(id)!;
-  return {
-    [partitionKey.name]: { [partitionKey.type]: partition },
-    [sortKey.name]: { [sortKey.type]: sort },
-  };
+  const key: Item = {};
+  if (sortKey) {
+    const [partition, sort] = splitId(id)!;
+    setPart(key, partitionKey, partition!);
+    setPart(key, sortKey, sort!);
+  } else setPart(key, partitionKey, id);
+  return key;
+}
+
+/** Literals with computed names would be several times as slow, and every call has a key. */
+function setPart(key: Item, { name, type }: KeyAttribute, text: string): void {
+  setOwn<Attribute>(key, name, type === 'S' ? { S: text } : type === 'N' ? { N: text } : { B: text });
 }
 
 /** Nearly every key, and one that passes every check. */

@@ -71,7 +71,9 @@ async function run(runner: ModuleRunner, call: number, trigger: Trigger): Promis
     ...Array.from(outstanding.keys(), (request) => requests.delete(request)),
   ]);
   const operations = new Proxy({} as AsyncOperations, { get: (_, name) => ask.bind(undefined, name) });
-  const ended = await runner.run({ trigger, operations, signal: controller.signal });
+  const ended = await new Promise<Thrown | undefined>((finish) =>
+    runner.run({ trigger, operations, signal: controller.signal, finish }),
+  );
   while (outstanding.size > 0) await Promise.all(outstanding.values()).then(() => new Promise(setImmediate));
   send({ call, ended });
 }

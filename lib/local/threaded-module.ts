@@ -28,7 +28,7 @@ export interface ThreadedModuleOptions {
 export class ThreadedModule implements Handlers {
   private readonly worker: Worker;
   private readonly loaded = deferred<Thrown | ReadonlySet<string>>();
-  private readonly calls = new Map<number, { call: Call; ended: (thrown: Thrown | undefined) => void }>();
+  private readonly calls = new Map<number, Call>();
   private readonly watchdog = setInterval(() => this.ping(), PING_MS).unref();
   private callCount = 0;
   private silentMs = 0;
@@ -63,17 +63,13 @@ export class ThreadedModule implements Handlers {
     return this.loaded.promise;
   }
 
-  run(call: Call): Promise<Thrown | undefined> {
-    const [id, ended, { settings }] = [
-      this.callCount++,
-      deferred<Thrown | undefined>(),
-      this.options.revision.spec,
-    ];
+  run(call: Call): void {
+    const id = this.callCount++;
+    const { settings } = this.options.revision.spec;
     this.limitMs = call.trigger.kind === 'deploy' ? settings.onDeployTimeoutMs : settings.timeoutMs;
-    this.calls.set(id, { call, ended: ended.resolve });
+    this.calls.set(id, call);
     call.signal.addEventListener('abort', () => this.calls.delete(id) && this.send({ call: id }));
     this.send({ call: id, trigger: call.trigger });
-    return ended.promise;
   }
 
   async close(): Promise<void> {
@@ -87,9 +83,9 @@ export class ThreadedModule implements Handlers {
     if ('loaded' in message)
       return this.loaded.resolve(Array.isArray(message.loaded) ? new Set(message.loaded) : message.loaded);
     const running = this.calls.get(message.call);
-    if ('ended' in message) return running?.ended(message.ended);
+    if ('ended' in message) return running?.finish(message.ended);
     if (running)
-      void toAnswer(perform(running.call.operations, message.operation)).then((answer) =>
+      void toAnswer(perform(running.operations, message.operation)).then((answer) =>
         this.send({ request: message.request, answer }),
       );
   }
@@ -105,7 +101,7 @@ export class ThreadedModule implements Handlers {
 
   private freeze(): void {
     const thaw = new Promise((resolve) => this.worker.once('message', resolve));
-    for (const { call } of this.calls.values()) void call.queue(thaw);
+    for (const call of this.calls.values()) void call.queue(thaw);
   }
 
   private send(message: ToModule): void {

@@ -45,19 +45,24 @@ export class Tools {
   readonly createTimer = async (
     name: string,
     date: unknown,
-    reference: unknown,
+    given: unknown,
     context: unknown,
   ): Promise<string> => {
-    const timer = this.#check('createTimer', name).timer(name, date, reference, context);
-    const stored = this.#port.operations.createTimer(timer);
+    const { reference, pk, due, json } = this.#check('createTimer', name).toCreate(
+      name,
+      date,
+      given,
+      context,
+    );
+    const stored = this.#port.operations.createTimer(pk, due, json);
     if (this.#port.trigger.kind !== 'deploy') await stored;
-    return timer.reference;
+    return reference;
   };
 
-  readonly cancelTimer = async (name: string, given: unknown): Promise<boolean> => {
-    const reference = this.#check('cancelTimer', name).reference('cancelTimer', given);
-    const pending = await this.#port.operations.hasTimer(name, reference);
-    if (pending) await this.#port.operations.cancelTimer(name, reference);
+  readonly cancelTimer = async (name: string, reference: unknown): Promise<boolean> => {
+    const pk = this.#check('cancelTimer', name).toCancel(name, reference);
+    const pending = await this.#port.operations.hasTimer(pk);
+    if (pending) await this.#port.operations.cancelTimer(pk);
     return pending;
   };
 
@@ -67,7 +72,7 @@ export class Tools {
     return (this.#arguments ??= new TimerArguments(
       this.#port.trigger.eventId,
       this.#timers.maxContextBytes,
-      (message) => new TypeError(message),
+      TypeError,
     ));
   }
 }

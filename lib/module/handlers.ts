@@ -28,8 +28,8 @@ export class ModuleHandlers implements Handlers {
     return (this.loading ??= load().catch(describeThrown));
   }
 
-  run(call: Call): Promise<Thrown | undefined> {
-    return this.runner!.run(call);
+  run(call: Call): void {
+    this.runner!.run(call);
   }
 
   async close(): Promise<void> {}

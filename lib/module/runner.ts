@@ -1,5 +1,5 @@
 import { BoundTable } from '../bindings/table.ts';
-import { describeThrown, type Thrown } from '../calls/thrown.ts';
+import { describeThrown } from '../calls/thrown.ts';
 import { handlerOf } from '../calls/trigger.ts';
 import { toDocument } from '../items/documents.ts';
 import { parse } from '../items/json.ts';
@@ -48,12 +48,13 @@ export class ModuleRunner {
     ];
   }
 
-  run(port: Port): Promise<Thrown | undefined> {
+  run(port: Port): void {
+    const fail = (thrown: unknown): void => port.finish(describeThrown(thrown));
     try {
       const result = this.handlers.get(handlerOf(port.trigger))!(...this.argumentsFor(port));
-      return Promise.resolve(result).then(() => undefined, describeThrown);
+      Promise.resolve(result).then(() => port.finish(undefined), fail);
     } catch (thrown) {
-      return Promise.resolve(describeThrown(thrown));
+      fail(thrown);
     }
   }
 

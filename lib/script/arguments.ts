@@ -27,12 +27,12 @@ class Meta {
   static readonly #defineCas = lazy('cas', (meta: Meta) =>
     casOf(meta.#change.item ?? meta.#change.previous ?? {}),
   );
-  // Not enumerable: scripts store and log their meta, and a whole document would come along.
-  static readonly #definePrevious = lazy(
-    'previous',
-    (meta: Meta) => meta.#change.previous && toDocument(meta.#table, meta.#change.previous, scriptDialect),
-    false,
-  );
+  // Not its own: scripts store and log their meta, and a whole document would come along.
+  static {
+    const previous = (meta: Meta): unknown =>
+      meta.#change.previous && toDocument(meta.#table, meta.#change.previous, scriptDialect);
+    lazy('previous', previous, false)(Meta.prototype);
+  }
   [field: string]: unknown;
 
   constructor(table: TableSchema, source: SourceSpec, change: Change) {
@@ -49,6 +49,5 @@ class Meta {
       ? { ...source.keyspace }
       : { bucket_name: source.table, scope_name: '_default', collection_name: '_default' };
     this['key'] = keyValues(table, id, scriptDialect);
-    Meta.#definePrevious(this);
   }
 }

@@ -28,7 +28,7 @@ export function blockingOperations(parent: MessagePort, { bell, answers }: Threa
     hasTimer: (...args) => ask('hasTimer', ...args),
     http: (...args) => ask('http', ...args),
     write: (...args) => post(['write', ...args], args[2]),
-    createTimer: (...args) => post(['createTimer', ...args]),
+    createTimer: (...args) => post(['createTimer', ...args], args[2]),
     cancelTimer: (...args) => post(['cancelTimer', ...args]),
     log: (...args) => post(['log', ...args]),
   };

@@ -1,7 +1,6 @@
 import type { Call } from '../calls/call.ts';
 import type { Handlers } from '../calls/handlers.ts';
 import type { Thrown } from '../calls/thrown.ts';
-import { deferred } from '../deferred.ts';
 import { Pool } from './pool.ts';
 import type { ThreadOptions } from './script-thread.ts';
 import { Waves } from './waves.ts';
@@ -16,11 +15,7 @@ export class ScriptHandlers implements Handlers {
     this.pool = new Pool(options);
     // An update's old image is as large as its new one, and few scripts look at it.
     const usesPrevious = options.script.source.includes('previous');
-    this.waves = new Waves(this.pool, (trigger) =>
-      usesPrevious || trigger.kind !== 'change' || !trigger.item || !trigger.previous
-        ? trigger
-        : { ...trigger, previous: undefined },
-    );
+    this.waves = new Waves(this.pool, usesPrevious, (call) => this.runBlocking(call));
   }
 
   load(): Promise<Thrown | ReadonlySet<string>> {
@@ -31,18 +26,25 @@ export class ScriptHandlers implements Handlers {
     return this.loading;
   }
 
-  async run(call: Call): Promise<Thrown | undefined> {
-    const tried = call.trigger.kind === 'deploy' ? 'blocks' : await call.queue(this.waves.try(call));
-    if (tried !== 'blocks') return tried.thrown;
-    const lent = deferred();
-    void call.queue(lent.promise);
-    return this.pool.lend(async (thread) => {
-      lent.resolve();
-      return (await call.mayStart()) ? thread.run(call) : undefined;
-    });
+  run(call: Call): void {
+    if (call.trigger.kind === 'deploy') this.runBlocking(call);
+    else this.waves.try(call);
   }
 
   close(): Promise<void> {
     return this.pool.close();
+  }
+
+  private runBlocking(call: Call): void {
+    call.enterQueue();
+    this.pool
+      .lend(async (thread) => {
+        call.leaveQueue();
+        return (await call.mayStart()) ? thread.run(call) : undefined;
+      })
+      .then(
+        (thrown) => call.finish(thrown),
+        (error: unknown) => call.stop({ kind: 'interrupted', error }),
+      );
   }
 }

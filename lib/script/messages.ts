@@ -4,6 +4,7 @@ import type { Thrown } from '../calls/thrown.ts';
 import type { Trigger } from '../calls/trigger.ts';
 import type { Item } from '../items/item.ts';
 import type { Revision } from '../state/control.ts';
+import type { Packed } from './packed.ts';
 
 export interface Script {
   readonly source: string;
@@ -27,21 +28,22 @@ export type FromThread =
   | { readonly loaded: string[] | Thrown }
   | { readonly operation: Invoked; readonly blocked: boolean }
   | { readonly ended: Thrown | null }
-  | { readonly trials: Trial[] };
+  /** The next trials of a wave, in its order. */
+  | { readonly trials: Trial[]; readonly last: boolean };
 
 /** Items by slot. Null stands for a missing one. */
 export type Known = Record<string, Item | null>;
 
-/** Calls to try out together. Items and triggers cross as JSON, which is quicker than a structured clone. */
+/** Calls to try out together. */
 export interface Wave {
   readonly tickets: number[];
-  /** The tickets and triggers that the thread does not have from an earlier wave. */
-  readonly newcomers: string;
+  /** The triggers that the thread does not have from an earlier wave, in the order of their tickets. */
+  readonly newcomers: Packed;
   /** No call of the earlier waves will be back without its trigger. */
   readonly forget: boolean;
   /** The answers to each call's fresh reads, by ticket. */
   readonly fresh: Map<number, Known>;
-  /** By slot. Undefined for an item that is missing. */
+  /** By slot, as JSON. Undefined for an item that is missing. */
   readonly known: Map<string, string | undefined>;
 }
 

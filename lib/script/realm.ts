@@ -72,7 +72,7 @@ export class Realm implements Scope {
     const timers = new TimerArguments(
       trigger.eventId,
       this.revision.spec.settings.timerContextBytes,
-      (message) => new EventingError(message),
+      EventingError,
     );
     this.current = { trigger, operations, timers };
     try {

@@ -28,6 +28,7 @@ export class ScriptThread {
   private readonly answers = new MessageChannel();
   private reply: Deferred<Reply> = deferred();
   private call?: Call;
+  private onTrial?: (trial: Trial) => void;
 
   constructor({ script, revision, clock, spawner }: ThreadOptions) {
     this.clock = clock;
@@ -36,9 +37,7 @@ export class ScriptThread {
       { script, revision, bell: this.bell, answers: this.answers.port2 } satisfies ThreadData,
       [this.answers.port2],
     );
-    this.worker.on('message', (message: FromThread) =>
-      'operation' in message ? this.serve(message) : this.reply.resolve(message),
-    );
+    this.worker.on('message', (message: FromThread) => this.receive(message));
     this.worker.on('error', (error: NodeJS.ErrnoException) =>
       this.die(
         error.code === 'ERR_WORKER_OUT_OF_MEMORY'
@@ -64,15 +63,17 @@ export class ScriptThread {
     return 'ended' in reply ? (reply.ended ?? undefined) : (reply as { died: Thrown }).died;
   }
 
-  /** Undefined if the thread died, or had to be stopped after `limitMs`. */
-  async tryOut(wave: Wave, limitMs: number): Promise<Trial[] | undefined> {
+  /** Passes on the trials as they come. False if the thread died, or had to be stopped after `limitMs`. */
+  async tryOut(wave: Wave, limitMs: number, onTrial: (trial: Trial) => void): Promise<boolean> {
     // An answer that is waiting behind a busy event loop gets its turn first.
     let answered = false;
     const watchdog = setTimeout(() => setImmediate(() => answered || void this.terminate()), limitMs);
+    this.onTrial = onTrial;
     const reply = await this.exchange({ wave });
+    this.onTrial = undefined;
     answered = true;
     clearTimeout(watchdog);
-    return 'trials' in reply ? reply.trials : undefined;
+    return 'trials' in reply;
   }
 
   async terminate(): Promise<void> {
@@ -91,6 +92,12 @@ export class ScriptThread {
     const reply = await this.reply.promise;
     this.worker.unref();
     return reply;
+  }
+
+  private receive(message: FromThread): void {
+    if ('operation' in message) return this.serve(message);
+    if ('trials' in message) for (const trial of message.trials) this.onTrial?.(trial);
+    if (!('trials' in message) || message.last) this.reply.resolve(message);
   }
 
   private serve({ operation, blocked }: Extract<FromThread, { operation: unknown }>): void {

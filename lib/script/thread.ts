@@ -11,11 +11,11 @@ const send = (message: FromThread): void => parent.postMessage(message);
 
 parent.once('message', (data: ThreadData) => {
   const realm = new Realm(data.script, data.revision);
-  const trials = new Trials(realm);
+  const trials = new Trials(realm, (trials, last) => send({ trials, last }));
   parent.on('message', (message: ToThread) => {
     realm.skew = message.skew;
     if ('run' in message) send({ ended: realm.call(message.run, blockingOperations(parent, data)) ?? null });
-    else send({ trials: trials.run(message.wave) });
+    else trials.run(message.wave);
   });
   try {
     send({ loaded: realm.load() });

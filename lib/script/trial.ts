@@ -1,6 +1,6 @@
 import type { Invoked, Operations } from '../calls/operations.ts';
 import type { Thrown } from '../calls/thrown.ts';
-import type { Timer, Trigger } from '../calls/trigger.ts';
+import type { Trigger } from '../calls/trigger.ts';
 import { Held } from '../items/held.ts';
 import type { Item } from '../items/item.ts';
 import { slotOf } from '../tables/address.ts';
@@ -9,11 +9,6 @@ import type { Known, Need, Trial } from './messages.ts';
 
 /** Thrown to end a trial early. A script may catch it, to no effect: its later operations throw it again. */
 const GIVE_UP = Object.freeze({});
-const SOME_TIMER = '{}';
-
-export function timerSlot(callback: string, reference: string): string {
-  return JSON.stringify([callback, reference]);
-}
 
 export function isWriteBack(trigger: Trigger, source: string, table: string, id: string): boolean {
   return table === source && trigger.kind === 'change' && trigger.id === id;
@@ -64,16 +59,16 @@ export class TrialOperations implements Operations {
     );
   }
 
-  createTimer(timer: Timer): void {
-    this.note(['createTimer', timer], timerSlot(timer.callback, timer.reference), SOME_TIMER, true);
+  createTimer(pk: string, due: number, json: string): void {
+    this.note(['createTimer', pk, due, json], pk, json, true);
   }
 
-  hasTimer(callback: string, reference: string): boolean {
-    return this.lookUp(timerSlot(callback, reference), ['hasTimer', callback, reference]) !== undefined;
+  hasTimer(pk: string): boolean {
+    return this.lookUp(pk, ['hasTimer', pk]) !== undefined;
   }
 
-  cancelTimer(callback: string, reference: string): void {
-    this.note(['cancelTimer', callback, reference], timerSlot(callback, reference), undefined, true);
+  cancelTimer(pk: string): void {
+    this.note(['cancelTimer', pk], pk, undefined, true);
   }
 
   log(line: string): void {

@@ -2,11 +2,14 @@ import { performance } from 'node:perf_hooks';
 import type { Trigger } from '../calls/trigger.ts';
 import { Held } from '../items/held.ts';
 import type { Trial, Wave } from './messages.ts';
+import { Unpacker } from './packed.ts';
 import type { Realm } from './realm.ts';
 import { TrialOperations } from './trial.ts';
 
-/** A wave returns what it has after this long, so that its reads and writes get under way. */
+/** A wave ends after this long, so that the gate is asked again and no read grows old. */
 const SLICE_MS = 20;
+/** The engine gets their reads and writes under way while the thread tries the next. */
+const TRIALS_PER_REPORT = 100;
 const REMEMBER_FROM_LENGTH = 500;
 
 /** The thread's end of `Waves`. */
@@ -16,30 +19,37 @@ export class Trials {
   /** The large items of the last wave. Getting the same object again keeps its compiled copy. */
   private remembered = new Map<string, Held>();
 
-  constructor(private readonly realm: Realm) {}
+  constructor(
+    private readonly realm: Realm,
+    private readonly report: (trials: Trial[], last: boolean) => void,
+  ) {}
 
-  run({ forget, tickets, newcomers, fresh, known: sent }: Wave): Trial[] {
+  run({ forget, tickets, newcomers, fresh, known: sent }: Wave): void {
     const { realm, waiting } = this;
     if (forget) waiting.clear();
-    for (const [ticket, trigger] of JSON.parse(newcomers) as [number, Trigger][])
-      waiting.set(ticket, trigger);
-    const known = this.receive(sent);
-    const trials: Trial[] = [];
+    const [unpacker, known, source] = [
+      new Unpacker(newcomers),
+      this.receive(sent),
+      realm.revision.spec.source.table,
+    ];
     const until = performance.now() + SLICE_MS;
+    const trials: Trial[] = [];
+    let late = false;
     for (const ticket of tickets) {
-      const trigger = waiting.get(ticket)!;
-      const operations = new TrialOperations(
-        known,
-        fresh.get(ticket),
-        trigger,
-        realm.revision.spec.source.table,
-      );
+      const trigger = waiting.get(ticket) ?? unpacker.trigger();
+      if (late) {
+        waiting.set(ticket, trigger);
+        continue;
+      }
+      if (trials.length === TRIALS_PER_REPORT) this.report(trials.splice(0), false);
+      const operations = new TrialOperations(known, fresh.get(ticket), trigger, source);
       const trial = operations.end(realm.call(trigger, operations));
-      if (!('needs' in trial)) waiting.delete(ticket);
+      if ('needs' in trial) waiting.set(ticket, trigger);
+      else waiting.delete(ticket);
       trials.push(trial);
-      if (performance.now() > until) break;
+      late = performance.now() > until;
     }
-    return trials;
+    this.report(trials, true);
   }
 
   private receive(sent: Wave['known']): Map<string, Held> {

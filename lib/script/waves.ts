@@ -1,29 +1,25 @@
 import type { Call } from '../calls/call.ts';
 import { perform, type Invoked } from '../calls/operations.ts';
 import type { Shift } from '../calls/shift.ts';
-import type { Thrown } from '../calls/thrown.ts';
 import type { Trigger } from '../calls/trigger.ts';
 import { Held } from '../items/held.ts';
 import type { Item } from '../items/item.ts';
 import { slotOf } from '../tables/address.ts';
 import type { Known, Need, Trial, Wave } from './messages.ts';
+import { pack } from './packed.ts';
 import type { Pool } from './pool.ts';
 import type { ScriptThread } from './script-thread.ts';
 import { isWriteBack } from './trial.ts';
 
-/** Small enough that the first wave's requests overlap with the later ones' work. */
-const WAVE_CALLS = 200;
+/** A wave may end early, and the items for the calls that it did not reach must then be sent again. */
+const WAVE_CHARACTERS = 2_000_000;
 /** Each read that depends on another costs a round, and each round runs the script from its start. */
 const MAX_ROUNDS = 16;
 const STALL_MS = 500;
 
-/** How a call ended, or that it needs a thread to itself. */
-export type Tried = { readonly thrown?: Thrown } | 'blocks';
-
 interface Attempt {
   readonly call: Call;
   readonly ticket: number;
-  readonly resolve: (tried: Tried) => void;
   /** The slots that it has asked for, each with its slot in `Tables`. */
   needs: (readonly [slot: string, shared: string])[];
   fresh: Known | undefined;
@@ -59,24 +55,16 @@ export class Waves {
   private tickets = 0;
   private flowing = false;
 
-  /** `crossing` gives what the script needs of a trigger. */
+  /** `onBlocked` takes over a call that needs a thread to itself. */
   constructor(
     private readonly pool: Pool,
-    private readonly crossing: (trigger: Trigger) => Trigger,
+    private readonly usesPrevious: boolean,
+    private readonly onBlocked: (call: Call) => void,
   ) {}
 
-  try(call: Call): Promise<Tried> {
-    return new Promise((resolve) =>
-      this.enqueue({
-        call,
-        ticket: this.tickets++,
-        resolve,
-        needs: [],
-        fresh: undefined,
-        sentTo: undefined,
-        rounds: 0,
-      }),
-    );
+  try(call: Call): void {
+    call.enterQueue();
+    this.enqueue({ call, ticket: this.tickets++, needs: [], fresh: undefined, sentTo: undefined, rounds: 0 });
   }
 
   private enqueue(attempt: Attempt): void {
@@ -101,62 +89,64 @@ export class Waves {
     const allowed = await shift.mayStart();
     const lessons = this.lessons.get(shift) ?? new Lessons();
     this.lessons.set(shift, lessons);
-    const other = this.queue.findIndex(({ call }, index) => call.shift !== shift || index === WAVE_CALLS);
+    const other = this.queue.findIndex(({ call }) => call.shift !== shift);
     const attempts = this.queue.splice(0, other < 0 ? Infinity : other);
-    const trials =
-      allowed && !lessons.stalled
-        ? await thread.tryOut(this.waveOf(attempts, thread, lessons), STALL_MS)
-        : undefined;
-    if (!trials) {
-      // One of them spins, is slow or ran out of memory. Run singly, each has its own timeout and its own blame.
-      lessons.stalled = true;
-      for (const { resolve } of attempts) resolve('blocks');
-      return;
-    }
-    trials.forEach((trial, index) => this.conclude(attempts[index]!, trial, lessons));
-    this.queue.unshift(...attempts.slice(trials.length));
+    let tried = 0;
+    const conclude = (trial: Trial): void => this.conclude(attempts[tried++]!, trial, lessons);
+    const orderly =
+      allowed &&
+      !lessons.stalled &&
+      (await thread.tryOut(this.waveOf(attempts, thread, lessons), STALL_MS, conclude));
+    if (orderly) return void this.queue.unshift(...attempts.slice(tried));
+    // One of them spins, is slow or ran out of memory. Run singly, each has its own timeout and its own blame.
+    lessons.stalled = true;
+    for (const { call } of attempts.slice(tried)) this.block(call);
   }
 
+  /** The wave for as many of the first attempts as fit. */
   private waveOf(attempts: Attempt[], thread: ScriptThread, lessons: Lessons): Wave {
     const forget = this.stay?.thread !== thread || this.stay.lessons !== lessons;
     if (forget) this.stay = { thread, lessons };
     const { tables } = attempts[0]!.call.shift;
-    const [newcomers, fresh, known]: [[number, Trigger][], Wave['fresh'], Wave['known']] = [
-      [],
-      new Map(),
-      new Map(),
-    ];
-    const send = ([slot, shared]: readonly [string, string]): void => {
-      const held = lessons.unstored.get(shared) ?? tables.peek(shared);
+    const tickets: number[] = [];
+    const newcomers: Trigger[] = [];
+    const [fresh, known]: [Wave['fresh'], Wave['known']] = [new Map(), new Map()];
+    const send = ([slot, shared]: readonly [string, string]): number => {
+      const held = known.has(slot) ? undefined : (lessons.unstored.get(shared) ?? tables.peek(shared));
       if (held) known.set(slot, held.json);
+      return held?.json?.length ?? 0;
     };
     for (const popular of lessons.popular) send(popular);
+    let size = 0;
     for (const attempt of attempts) {
-      if (attempt.sentTo !== this.stay) newcomers.push([attempt.ticket, this.crossing(attempt.call.trigger)]);
+      tickets.push(attempt.ticket);
+      if (attempt.sentTo !== this.stay) newcomers.push(attempt.call.trigger);
       if (attempt.fresh) fresh.set(attempt.ticket, attempt.fresh);
       attempt.sentTo = this.stay;
-      attempt.needs.forEach(send);
+      for (const need of attempt.needs) size += send(need);
+      if (size > WAVE_CHARACTERS) break;
     }
-    return {
-      forget,
-      tickets: attempts.map(({ ticket }) => ticket),
-      newcomers: JSON.stringify(newcomers),
-      fresh,
-      known,
-    };
+    return { forget, tickets, newcomers: pack(newcomers, this.usesPrevious), fresh, known };
   }
 
   private conclude(attempt: Attempt, trial: Trial, lessons: Lessons): void {
+    const { call } = attempt;
     if ('effects' in trial) {
-      for (const effect of trial.effects) release(attempt.call, effect, lessons);
-      attempt.resolve({ thrown: trial.thrown });
-    } else if ('blocks' in trial || ++attempt.rounds > MAX_ROUNDS) attempt.resolve('blocks');
+      for (const effect of trial.effects) release(call, effect, lessons);
+      call.leaveQueue();
+      call.finish(trial.thrown);
+    } else if ('blocks' in trial || ++attempt.rounds > MAX_ROUNDS) this.block(call);
     // If the read fails, the blocking run makes it again and lets the script see the error.
     else
       fetch(attempt, trial.needs, trial.slot, lessons).then(
         () => this.enqueue(attempt),
-        () => attempt.resolve('blocks'),
+        () => this.block(call),
       );
+  }
+
+  private block(call: Call): void {
+    call.leaveQueue();
+    this.onBlocked(call);
   }
 }
 
@@ -167,7 +157,7 @@ function fetch(attempt: Attempt, need: Need, slot: string, { asked, popular }: L
     return answer.then(
       (item) => (attempt.fresh = { ...attempt.fresh, [slot]: (item as Item | undefined) ?? null }),
     );
-  const shared = need[0] === 'read' ? slot : call.shift.timerAddress(need[1], need[2]).slot;
+  const shared = need[0] === 'read' ? slot : call.shift.timerAddress(need[1]).slot;
   if (asked.has(slot) && popular.size < MAX_ROUNDS) popular.set(slot, shared);
   asked.add(slot);
   attempt.needs = [...attempt.needs, [slot, shared]];

@@ -42,10 +42,11 @@ export class Writer {
 
   /** Takes its place in the item's order at once, but leaves only once `after` resolves, and never if it rejects. */
   write(address: Address, held: Held, after?: Promise<unknown>): Promise<void> {
-    const lane = this.lanes.get(address.slot) ?? { address, writes: [], sending: false };
-    this.lanes.set(address.slot, lane);
     const write: Write = { held, stored: deferred(), ready: !after };
-    lane.writes.push(write);
+    const earlier = this.lanes.get(address.slot);
+    const lane = earlier ?? { address, writes: [write], sending: false };
+    if (earlier) earlier.writes.push(write);
+    else this.lanes.set(address.slot, lane);
     this.review(lane);
     after?.then(
       () => {

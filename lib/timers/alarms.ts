@@ -1,7 +1,7 @@
-import type { Timer } from '../calls/trigger.ts';
 import { MINUTE, SECOND, type Clock } from '../clock.ts';
 import type { Wiring } from '../lifecycle/request.ts';
 import type { StateTable } from '../state/state-table.ts';
+import type { Upcoming } from './rows.ts';
 import { announce } from './watch.ts';
 
 /** A schedule is never asked for with less notice than this, lest its time be past on arrival. */
@@ -12,11 +12,12 @@ const MAX_REMEMBERED = 10_000;
 
 /** What a process remembers across invocations: schedules that exist. None is deleted before it fires. */
 export interface AlarmMemory {
-  readonly schedules: Map<string, Promise<void> | undefined>;
+  /** By time. A function has one schedule group for life. */
+  readonly schedules: Map<number, Promise<void> | undefined>;
 }
 
 /** Takes a near timer in place of the timer Lambda, if it can. */
-export type NearTimers = (timer: Timer) => boolean;
+export type NearTimers = (timer: Upcoming) => boolean;
 
 /** Sees to it that the timer Lambda is up when a timer is due. The row is the timer; this is its alarm clock. */
 export class Alarms {
@@ -37,7 +38,7 @@ export class Alarms {
   }
 
   /** After the row is written. Writing it may have taken so long that its schedule has come and gone. */
-  stored(timer: Timer): Promise<void> | undefined {
+  stored(timer: Upcoming): Promise<void> | undefined {
     return !this.isNear(timer.due) || this.near?.(timer) ? undefined : this.announce(timer.due);
   }
 
@@ -64,9 +65,8 @@ export class Alarms {
 
   private scheduleAt(time: number): Promise<void> | undefined {
     const { schedules } = this.memory;
+    if (schedules.has(time)) return schedules.get(time);
     const { group, roleArn, targetArn } = this.wiring.schedules;
-    const key = `${group} ${time}`;
-    if (schedules.has(key)) return schedules.get(key);
     if (schedules.size >= MAX_REMEMBERED) schedules.clear();
     const at = new Date(time).toISOString().slice(0, 19);
     const { requests } = this.state;
@@ -80,10 +80,10 @@ export class Alarms {
         Target: { Arn: targetArn, RoleArn: roleArn, Input: '{}' },
       }),
     );
-    schedules.set(key, created);
+    schedules.set(time, created);
     created.then(
-      () => schedules.set(key, undefined),
-      () => schedules.delete(key),
+      () => schedules.set(time, undefined),
+      () => schedules.delete(time),
     );
     return created;
   }

@@ -2,12 +2,16 @@ import { randomUUID } from 'node:crypto';
 import type { Timer, TimerFiring } from '../calls/trigger.ts';
 import { digest } from '../items/content.ts';
 import type { Item } from '../items/item.ts';
-import { DUE_INDEX, jsonIn, number, numberIn, STATE_FORMAT, type RowKey } from '../state/rows.ts';
+import { escaped } from '../items/json.ts';
+import { DUE_INDEX, jsonIn, number, numberIn, STATE_FORMAT } from '../state/rows.ts';
 import type { StateTable } from '../state/state-table.ts';
 
 /** Each shard is one partition of the index, good for about 1,000 writes a second. */
 export const SHARDS = [0, 1, 2, 3, 4, 5, 6, 7];
 export const TIMER_PREFIX = 'timer#';
+
+const TOKEN_PREFIX = digest(randomUUID());
+let tokens = 0;
 
 /** A timer as the index has it. The row may have changed since. */
 export interface Upcoming {
@@ -15,8 +19,8 @@ export interface Upcoming {
   readonly due: number;
 }
 
-export function timerKey(callback: string, reference: string): RowKey {
-  return { pk: TIMER_PREFIX + digest(JSON.stringify([callback, reference])) };
+export function timerPk(callback: string, reference: string): string {
+  return TIMER_PREFIX + digest(`["${escaped(callback)}","${escaped(reference)}"]`);
 }
 
 export function shardOf(pk: string): number {
@@ -27,12 +31,11 @@ export function shardOf(pk: string): number {
  * The row as JSON, written out because a batch makes a thousand. `due` is when to look at the row next, so a
  * claim moves it. `token` tells a timer from its replacement.
  */
-export function timerRow({ pk }: RowKey, { callback, reference, due, context }: Timer): string {
-  const text = (value: string): string => `{"S":${JSON.stringify(value)}}`;
-  const timer = text(JSON.stringify({ callback, reference, due }));
+export function timerRow(pk: string, { callback, reference, due, context }: Timer): string {
+  const timer = `{\\"callback\\":\\"${escaped(escaped(callback))}\\",\\"reference\\":\\"${escaped(escaped(reference))}\\",\\"due\\":${due}}`;
   // Escaped again as part of `timer`, a context of the allowed size could outgrow the row.
-  const rest = context === undefined ? '' : `,"context":${text(context)}`;
-  return `{"pk":{"S":"${pk}"},"sk":{"S":"-"},"v":{"N":"${STATE_FORMAT}"},"shard":{"N":"${shardOf(pk)}"},"due":{"N":"${due}"},"token":{"S":"${randomUUID()}"},"timer":${timer}${rest}}`;
+  const rest = context === undefined ? '' : `,"context":{"S":${JSON.stringify(context)}}`;
+  return `{"pk":{"S":"${pk}"},"sk":{"S":"-"},"v":{"N":"${STATE_FORMAT}"},"shard":{"N":"${shardOf(pk)}"},"due":{"N":"${due}"},"token":{"S":"${TOKEN_PREFIX}.${tokens++}"},"timer":{"S":"${timer}"}${rest}}`;
 }
 
 export function firingOf(item: Item): TimerFiring {

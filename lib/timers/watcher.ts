@@ -1,5 +1,4 @@
 import { setTimeout } from 'node:timers/promises';
-import type { Timer } from '../calls/trigger.ts';
 import { SECOND, type Clock } from '../clock.ts';
 import type { Invocation } from '../host.ts';
 import type { OpenControl } from '../state/control.ts';
@@ -8,7 +7,7 @@ import type { Worker } from '../worker.ts';
 import { Agenda } from './agenda.ts';
 import { Alarms, HORIZON_MS } from './alarms.ts';
 import { Firer } from './firer.ts';
-import { SHARDS, timerKey, upcomingIn } from './rows.ts';
+import { SHARDS, upcomingIn, type Upcoming } from './rows.ts';
 import { announce, wake, Watch } from './watch.ts';
 
 export const PAGE = 250;
@@ -146,9 +145,9 @@ export class Watcher {
     this.rereadAt[shard] = last ? last.due - SECOND / 2 : Infinity;
   }
 
-  private entrust({ callback, reference, due }: Timer): boolean {
+  private entrust({ pk, due }: Upcoming): boolean {
     if (!this.watching) return false;
-    this.agenda.add({ pk: timerKey(callback, reference).pk, due, entrusted: true });
+    this.agenda.add({ pk, due, entrusted: true });
     return true;
   }
 }

@@ -51,6 +51,12 @@ test("values are of the script's own kinds, and Node's globals are absent", asyn
   expect(await run(code)).toEqual(Array(8).fill(true));
 });
 
+test('a class can extend Date', async () => {
+  const body = `class Day extends Date { get iso() { return this.toISOString().slice(0, 10); } }
+    return [new Day(0).iso, new Day() instanceof Date, new Date(0) instanceof Day]`;
+  expect(await run(body)).toEqual(['1970-01-01', true, false]);
+});
+
 test("Date follows the simulator's clock", async () => {
   await sim().advance(400 * 86_400_000);
   const from = (await sim().now()).getTime();

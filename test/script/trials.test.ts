@@ -130,6 +130,41 @@ test.each(['dst', 'src'])("the calls of a batch see each other's writes to %s", 
   expect(await sim.table(table).get('sum')).toBe(250);
 });
 
+test('calls that are too slow or read too much for one wave each run once, on their own item', async () => {
+  const sim = await deployed({
+    bindings: { dst, out: { table: 'out' } },
+    script: `function OnUpdate(doc, meta) {
+      var large = dst[meta.id];
+      for (var until = Date.now() + doc.ms; Date.now() < until; );
+      out[meta.id] = [doc.n, large.n];
+      log(meta.id);
+    }`,
+  });
+  const numbers = Array.from({ length: 60 }, (_, n) => n);
+  for (const n of numbers) await sim.table('dst').put(`k${n}`, { n, text: 'x'.repeat(100_000) });
+  await batch(
+    sim,
+    numbers.map((n) => [`k${n}`, { n, ms: n < 30 ? 0 : 5 }]),
+  );
+  expect(await sim.table('out').all()).toEqual(Object.fromEntries(numbers.map((n) => [`k${n}`, [n, n]])));
+  expect(await sim.logs()).toHaveLength(60);
+});
+
+test('when one call stalls a wave, those before and after it each run once', async () => {
+  const sim = await deployed({
+    script: `function OnUpdate(doc, meta) {
+      for (var until = Date.now() + doc; Date.now() < until; );
+      log(meta.id);
+    }`,
+  });
+  const ids = Array.from({ length: 400 }, (_, n) => `k${n}`);
+  await batch(
+    sim,
+    ids.map((id) => [id, id === 'k350' ? 700 : 0]),
+  );
+  expect((await sim.logs()).toSorted()).toEqual(ids.toSorted());
+});
+
 test.each([
   [
     'declares the names of built-ins',

@@ -27,6 +27,16 @@ test('a marked write is our own, keeps its content and fits the room kept for it
   });
 });
 
+// Users' tables hold these. A change that fails here needs a new version and a migration.
+test('version 1 of _tablewake holds a mark', () => {
+  const marks = new Marks('owner');
+  const [before, after] = [1, 2].map((n): Item => ({ _id: { S: 'a' }, n: { N: String(n) } }));
+  const S = 'w.1800000000000.0.qX39p4Pl3LB.origin.I3_T6_PfX02LTHSk67xx1S.WUSnk-DpHlXnhIQpnna1Ev';
+  const stored = { ...after, _tablewake: { M: { v: { N: '1' }, mark: { S } } } };
+  expect(marks.stamp('write', before, after!, 1_800_000_000_000, 'origin')).toEqual(stored);
+  expect(marks.isOwnChange(before, stored, 1_800_000_000_000)).toBe(true);
+});
+
 test('a mark vouches for no other function, time, key, old image or new image', () => {
   forAnyWrite((before, after, marked) => {
     const verdicts = {

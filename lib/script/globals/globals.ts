@@ -60,17 +60,22 @@ function timerOperations(scope: Scope): Record<string, unknown> {
     throw new EventingError(`${caller}: the callback must be a top-level function of the script.`);
   }
   return {
-    createTimer(callback: unknown, date: unknown, reference: unknown, context: unknown): string {
+    createTimer(callback: unknown, date: unknown, given: unknown, context: unknown): string {
       const { timers, operations } = scope.running;
-      const timer = timers.timer(nameOf('createTimer', callback), date, reference, context);
-      operations.createTimer(timer);
-      return timer.reference;
+      const { reference, pk, due, json } = timers.toCreate(
+        nameOf('createTimer', callback),
+        date,
+        given,
+        context,
+      );
+      operations.createTimer(pk, due, json);
+      return reference;
     },
-    cancelTimer(callback: unknown, given: unknown): boolean {
+    cancelTimer(callback: unknown, reference: unknown): boolean {
       const { timers, operations } = scope.running;
-      const [name, reference] = [nameOf('cancelTimer', callback), timers.reference('cancelTimer', given)];
-      const pending = operations.hasTimer(name, reference);
-      if (pending) operations.cancelTimer(name, reference);
+      const pk = timers.toCancel(nameOf('cancelTimer', callback), reference);
+      const pending = operations.hasTimer(pk);
+      if (pending) operations.cancelTimer(pk);
       return pending;
     },
   };
@@ -79,9 +84,13 @@ function timerOperations(scope: Scope): Record<string, unknown> {
 /** `Date` on the host's clock, which in local mode can jump. */
 function dateOn(scope: Scope): DateConstructor {
   const now = (): number => scope.now();
-  const clocked = new Proxy(Date, {
+  const clocked: DateConstructor = new Proxy(Date, {
     construct: (target, args: unknown[], newTarget) =>
-      Reflect.construct(target, args.length > 0 ? args : [now()], newTarget) as Date,
+      Reflect.construct(
+        target,
+        args.length > 0 ? args : [now()],
+        newTarget === clocked ? target : newTarget,
+      ) as Date,
     apply: () => new Date(now()).toString(),
   });
   Date.now = now;
