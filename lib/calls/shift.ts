@@ -68,8 +68,9 @@ export class Shift {
   call(trigger: Trigger): Promise<Outcome> {
     const allowed = this.mayStart();
     if (allowed === true) return this.start(trigger);
+    // It asks again, as the calls that waited before this one may have used up the new permit.
     return Promise.resolve(allowed).then((yes) =>
-      yes && !this.ended ? this.start(trigger) : { kind: 'interrupted', error: this.reasonToStop() },
+      yes ? this.call(trigger) : { kind: 'interrupted', error: this.reasonToStop() },
     );
   }
 
