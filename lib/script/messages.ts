@@ -52,7 +52,9 @@ export type Need = Extract<Invoked, ['read' | 'hasTimer', ...unknown[]]>;
 
 export type Trial =
   /** It ran to its end, so it was the real call, and these are its effects. */
-  | { readonly effects: Invoked[]; readonly thrown?: Thrown }
+  | Invoked[]
+  /** The same, but it ended by throwing. */
+  | { readonly effects: Invoked[]; readonly thrown: Thrown }
   | { readonly needs: Need; readonly slot: string }
   /** It did something that cannot be taken back or batched. */
   | { readonly blocks: true };

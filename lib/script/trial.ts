@@ -37,7 +37,7 @@ export class TrialOperations implements Operations {
   end(thrown: Thrown | undefined): Trial {
     if (this.gaveUp) return this.gaveUp;
     for (const [slot, { held, shared }] of this.written ?? []) if (shared) this.known.set(slot, held);
-    return { effects: this.effects, thrown };
+    return thrown ? { effects: this.effects, thrown } : this.effects;
   }
 
   read(table: string, id: string, fresh: boolean): Item | undefined {

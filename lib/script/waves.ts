@@ -1,6 +1,7 @@
 import type { Call } from '../calls/call.ts';
 import { perform, type Invoked } from '../calls/operations.ts';
 import type { Shift } from '../calls/shift.ts';
+import type { Thrown } from '../calls/thrown.ts';
 import type { Trigger } from '../calls/trigger.ts';
 import { Held } from '../items/held.ts';
 import type { Item } from '../items/item.ts';
@@ -131,11 +132,9 @@ export class Waves {
 
   private conclude(attempt: Attempt, trial: Trial, lessons: Lessons): void {
     const { call } = attempt;
-    if ('effects' in trial) {
-      for (const effect of trial.effects) release(call, effect, lessons);
-      call.leaveQueue();
-      call.finish(trial.thrown);
-    } else if ('blocks' in trial || ++attempt.rounds > MAX_ROUNDS) this.block(call);
+    if (Array.isArray(trial)) finish(call, trial, undefined, lessons);
+    else if ('effects' in trial) finish(call, trial.effects, trial.thrown, lessons);
+    else if ('blocks' in trial || ++attempt.rounds > MAX_ROUNDS) this.block(call);
     // If the read fails, the blocking run makes it again and lets the script see the error.
     else
       fetch(attempt, trial.needs, trial.slot, lessons).then(
@@ -162,6 +161,12 @@ function fetch(attempt: Attempt, need: Need, slot: string, { asked, popular }: L
   asked.add(slot);
   attempt.needs = [...attempt.needs, [slot, shared]];
   return answer;
+}
+
+function finish(call: Call, effects: Invoked[], thrown: Thrown | undefined, lessons: Lessons): void {
+  for (const effect of effects) release(call, effect, lessons);
+  call.leaveQueue();
+  call.finish(thrown);
 }
 
 function release(call: Call, effect: Invoked, { unstored }: Lessons): void {
