@@ -4,7 +4,7 @@ import pRetry from 'p-retry';
 import { Interrupted, TableError } from '../errors.ts';
 import type { Item } from '../items/item.ts';
 import type { Aws } from './aws.ts';
-import type { Action, Input, Output, Serialised } from './dynamo-client.ts';
+import type { Action, Input, Output, Serialised } from './dynamo-actions.ts';
 
 /** Asked before every attempt. It rejects with `Interrupted` once no request may leave. */
 export type Fence = () => Promise<void> | undefined;

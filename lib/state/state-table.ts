@@ -1,5 +1,5 @@
 import { Buffer } from 'node:buffer';
-import type { Input } from '../aws/dynamo-client.ts';
+import type { Input } from '../aws/dynamo-actions.ts';
 import { Requests } from '../aws/requests.ts';
 import type { Host } from '../host.ts';
 import { digest } from '../items/content.ts';

@@ -1,4 +1,4 @@
-import type { Input } from '../aws/dynamo-client.ts';
+import type { Input } from '../aws/dynamo-actions.ts';
 import { sameAttribute } from '../items/content.ts';
 import { getOwn, keyAttributes, type Attribute, type Item } from '../items/item.ts';
 import { keyOf } from '../items/keys.ts';

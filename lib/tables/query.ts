@@ -1,4 +1,4 @@
-import type { Input } from '../aws/dynamo-client.ts';
+import type { Input } from '../aws/dynamo-actions.ts';
 import { TableError } from '../errors.ts';
 import type { Item, KeyAttribute, TableSchema } from '../items/item.ts';
 import { keyPart } from '../items/keys.ts';

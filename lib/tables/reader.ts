@@ -1,4 +1,4 @@
-import type { Input } from '../aws/dynamo-client.ts';
+import type { Input } from '../aws/dynamo-actions.ts';
 import type { Requests } from '../aws/requests.ts';
 import { deferred, type Deferred } from '../deferred.ts';
 import type { Item, TableSchema } from '../items/item.ts';

@@ -1,4 +1,4 @@
-import { Serialised } from '../aws/dynamo-client.ts';
+import { Serialised } from '../aws/dynamo-actions.ts';
 import type { Requests } from '../aws/requests.ts';
 import { deferred, type Deferred } from '../deferred.ts';
 import { TableError } from '../errors.ts';
