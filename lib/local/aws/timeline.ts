@@ -111,7 +111,7 @@ export class Timeline {
     if (this.alarms.length === 0) return;
     this.timeout = setTimeout(
       () => this.jumpTo(0),
-      Math.min(LONGEST_TIMEOUT_MS, this.next() - this.now()),
+      Math.min(LONGEST_TIMEOUT_MS, Math.max(0, this.next() - this.now())),
     ).unref();
   }
 }
