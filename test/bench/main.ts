@@ -23,7 +23,7 @@ function match(workload: Workload, batch: number, more: Partial<Match> = {}): Ma
   const fitting = (Object.keys(contenders) as Contender[]).filter((name) =>
     (contenders[name] as Workload[]).includes(workload),
   );
-  const headline = batch === 1000 && (workload === 'enrich' || workload === 'join');
+  const headline = batch === 1000 && ['enrich', 'join', 'timer'].includes(workload);
   const rounds =
     batch === 1 ? 31 : headline ? 15 : more.large || workload === 'webhook' || batch > 1000 ? 5 : 9;
   const planned = {
