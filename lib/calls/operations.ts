@@ -45,6 +45,9 @@ export type OperationName = keyof Operations;
 /** One operation as a message. */
 export type Invoked = { [Name in OperationName]: [Name, ...Parameters<Operations[Name]>] }[OperationName];
 
-export function perform(operations: AsyncOperations, [name, ...args]: Invoked): Promise<unknown> {
-  return (operations[name] as (...all: unknown[]) => Promise<unknown>).apply(operations, args);
+export function perform(operations: AsyncOperations, invoked: Invoked): Promise<unknown> {
+  return (operations[invoked[0]] as (...all: unknown[]) => Promise<unknown>).apply(
+    operations,
+    invoked.slice(1),
+  );
 }

@@ -5,9 +5,12 @@ import { bytesOf } from './values.ts';
 
 const RAW = randomUUID();
 const QUOTED_RAW = new RegExp(`"${RAW}([^"]*)"`, 'g');
+const SCALARS = new Set(['string', 'number', 'boolean']);
 
 /** JSON that loses nothing an item can hold: every digit, a set as an array, binary as base64. */
 export function stringify(value: unknown, options: { sortKeys?: boolean; indent?: number } = {}): string {
+  // A replacer makes JSON.stringify several times as slow.
+  if (!options.sortKeys && isFlat(value)) return JSON.stringify(value, undefined, options.indent);
   function replace(this: Record<string, unknown>, name: string, json: unknown): unknown {
     const original = this[name];
     if (original instanceof ExactNumber || typeof original === 'bigint') return markNumber(original);
@@ -21,6 +24,12 @@ export function stringify(value: unknown, options: { sortKeys?: boolean; indent?
   }
   const text: string | undefined = JSON.stringify(value, replace, options.indent);
   return text === undefined ? 'undefined' : unquoteNumbers(text);
+}
+
+function isFlat(value: unknown): boolean {
+  if (typeof value !== 'object' || value === null || Object.getPrototypeOf(value) !== Object.prototype)
+    return false;
+  return !('toJSON' in value) && Object.values(value).every((field) => SCALARS.has(typeof field));
 }
 
 /** `JSON.stringify` cannot be handed digits. It is handed this string, which `unquoteNumbers` finds again. */

@@ -20,7 +20,8 @@ interface Write {
 interface Lane {
   readonly address: Address;
   readonly writes: Write[];
-  sending: boolean;
+  /** Its first writes are about to leave, or have left. */
+  busy: boolean;
 }
 
 /** The ready writes at the head of a lane. Only the last is sent, as it would replace the others. */
@@ -33,7 +34,7 @@ interface Run {
 /** Group commit: merges unconditional writes into BatchWriteItem requests, keeping their order per item. */
 export class Writer {
   private readonly lanes = new Map<string, Lane>();
-  private readonly due = new Set<Lane>();
+  private readonly due: Lane[] = [];
 
   constructor(
     private readonly requests: Requests,
@@ -44,7 +45,7 @@ export class Writer {
   write(address: Address, held: Held, after?: Promise<unknown>): Promise<void> {
     const write: Write = { held, stored: deferred(), ready: !after };
     const earlier = this.lanes.get(address.slot);
-    const lane = earlier ?? { address, writes: [write], sending: false };
+    const lane = earlier ?? { address, writes: [write], busy: false };
     if (earlier) earlier.writes.push(write);
     else this.lanes.set(address.slot, lane);
     this.review(lane);
@@ -69,15 +70,15 @@ export class Writer {
 
   private review(lane: Lane): void {
     if (lane.writes.length === 0) this.lanes.delete(lane.address.slot);
-    if (lane.sending || !lane.writes[0]?.ready) return;
-    if (this.due.size === 0) setImmediate(() => this.flush());
-    this.due.add(lane);
+    if (lane.busy || !lane.writes[0]?.ready) return;
+    lane.busy = true;
+    if (this.due.push(lane) === 1) setImmediate(() => this.flush());
   }
 
   /** One table per request, so that a table that is down holds up no other. */
   private flush(): void {
     const batches = new Map<string, { runs: Run[]; size: number }>();
-    for (const lane of this.due) {
+    for (const lane of this.due.splice(0)) {
       const table = lane.address.table.name;
       const batch = batches.get(table) ?? { runs: [], size: 0 };
       const run = takeRun(lane);
@@ -88,7 +89,6 @@ export class Writer {
       void this.commit(table, batch.runs);
       batches.delete(table);
     }
-    this.due.clear();
     for (const [table, { runs }] of batches) void this.commit(table, runs);
   }
 
@@ -124,7 +124,7 @@ export class Writer {
       if (error) stored.reject(error);
       else stored.resolve();
     }
-    lane.sending = false;
+    lane.busy = false;
     this.review(lane);
   }
 }
@@ -134,7 +134,6 @@ function takeRun(lane: Lane): Run {
   let count = 1;
   while (writes[count]?.ready) count++;
   const { json } = writes[count - 1]!.held;
-  lane.sending = true;
   if (json !== undefined) return { lane, count, json: `{"PutRequest":{"Item":${json}}}` };
   return { lane, count, json: JSON.stringify({ DeleteRequest: { Key: keyOf(address.table, address.id) } }) };
 }
