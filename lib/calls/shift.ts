@@ -53,7 +53,7 @@ export class Shift {
   private tickedAt = performance.now();
   private turn?: Promise<void>;
   private unfenced?: StateTable;
-  /** Why. */
+  /** Why it ended, once it has. */
   private ended?: string;
 
   constructor(private readonly options: ShiftOptions) {
@@ -123,7 +123,7 @@ export class Shift {
   }
 
   /** Stops the calls that are left. */
-  interrupt(reason: string): void {
+  private interrupt(reason: string): void {
     this.ended ??= reason;
     if (this.calls.size === 0) return;
     const error = this.reasonToStop();

@@ -27,7 +27,7 @@ class Meta {
   static readonly #defineCas = lazy('cas', (meta: Meta) =>
     casOf(meta.#change.item ?? meta.#change.previous ?? {}),
   );
-  // Not its own: scripts store and log their meta, and a whole document would come along.
+  // On the prototype, and not enumerable: scripts store and log their meta, and a whole document would come along.
   static {
     const previous = (meta: Meta): unknown =>
       meta.#change.previous && toDocument(meta.#table, meta.#change.previous, scriptDialect);

@@ -1,5 +1,5 @@
 import type { Item, TableSchema } from '../items/item.ts';
-import { escaped } from '../items/json.ts';
+import { jsonPair } from '../items/json.ts';
 import { addressOf, type Address } from '../tables/address.ts';
 
 /** Every row of the state table carries this as `v`. */
@@ -40,7 +40,7 @@ export function row(key: RowKey, attributes: Item): Item {
 }
 
 export function rowId({ pk, sk = '-' }: RowKey): string {
-  return `["${escaped(pk)}","${escaped(sk)}"]`;
+  return jsonPair(pk, sk);
 }
 
 export function number(value: number): { N: string } {

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Timer, TimerFiring } from '../calls/trigger.ts';
 import { digest } from '../items/content.ts';
 import type { Item } from '../items/item.ts';
-import { escaped } from '../items/json.ts';
+import { escaped, jsonPair } from '../items/json.ts';
 import { DUE_INDEX, jsonIn, number, numberIn, STATE_FORMAT } from '../state/rows.ts';
 import type { StateTable } from '../state/state-table.ts';
 
@@ -10,6 +10,7 @@ import type { StateTable } from '../state/state-table.ts';
 export const SHARDS = [0, 1, 2, 3, 4, 5, 6, 7];
 export const TIMER_PREFIX = 'timer#';
 
+/** With a count, this makes each token unique for less than a UUID of its own would cost. */
 const TOKEN_PREFIX = digest(randomUUID());
 let tokens = 0;
 
@@ -20,7 +21,7 @@ export interface Upcoming {
 }
 
 export function timerPk(callback: string, reference: string): string {
-  return TIMER_PREFIX + digest(`["${escaped(callback)}","${escaped(reference)}"]`);
+  return TIMER_PREFIX + digest(jsonPair(callback, reference));
 }
 
 export function shardOf(pk: string): number {

@@ -89,6 +89,7 @@ function dateOn(scope: Scope): DateConstructor {
       Reflect.construct(
         target,
         args.length > 0 ? args : [now()],
+        // The result is the same, but constructing for a proxy is slow.
         newTarget === clocked ? target : newTarget,
       ) as Date,
     apply: () => new Date(now()).toString(),
