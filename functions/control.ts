@@ -1,6 +1,6 @@
-import type { SweepEvent } from '../lib/lifecycle/request.ts';
-import type { StepEvent } from '../lib/lifecycle/step.ts';
-import { handleStep } from '../lib/lifecycle/steps.ts';
+import type { SweepEvent } from '../lib/core/spec/request.ts';
+import type { StepEvent } from '../lib/engine/lifecycle/step.ts';
+import { handleStep } from '../lib/engine/lifecycle/steps.ts';
 import { createHost } from './host.ts';
 import { lambda } from './middleware.ts';
 

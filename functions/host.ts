@@ -1,7 +1,7 @@
-import { Aws } from '../lib/aws/aws.ts';
-import { systemClock } from '../lib/clock.ts';
-import type { Host } from '../lib/host.ts';
-import { VARIABLES } from '../lib/spec/deployment.ts';
+import { Aws } from '../lib/io/aws/aws.ts';
+import { systemClock } from '../lib/core/clock.ts';
+import type { Host } from '../lib/io/aws/host.ts';
+import { VARIABLES } from '../lib/core/spec/deployment.ts';
 import { JsonTelemetry } from './telemetry.ts';
 
 export function variable(name: string): string {

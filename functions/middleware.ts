@@ -1,6 +1,6 @@
 import middy from '@middy/core';
 import type { Context } from 'aws-lambda';
-import type { Invocation } from '../lib/host.ts';
+import type { Invocation } from '../lib/io/aws/host.ts';
 import type { JsonTelemetry } from './telemetry.ts';
 
 export type Handler<Event, Result> = (event: Event, context: Context) => Promise<Result>;

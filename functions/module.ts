@@ -1,6 +1,6 @@
-import { systemClock } from '../lib/clock.ts';
-import { ignore } from '../lib/deferred.ts';
-import { ModuleHandlers } from '../lib/module/handlers.ts';
+import { systemClock } from '../lib/core/clock.ts';
+import { ignore } from '../lib/core/deferred.ts';
+import { ModuleHandlers } from '../lib/runtimes/module/handlers.ts';
 import { workerLambdas } from './workers.ts';
 
 export function moduleLambdas(load: () => Promise<{ default?: unknown }>): ReturnType<typeof workerLambdas> {

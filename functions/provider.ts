@@ -1,9 +1,9 @@
-import { digest } from '../lib/items/content.ts';
-import { deployFailure } from '../lib/lifecycle/stack/answer.ts';
-import type { Accepted, StackEvent } from '../lib/lifecycle/stack/events.ts';
-import { StackRequest } from '../lib/lifecycle/stack/resource.ts';
-import { StackAws } from '../lib/lifecycle/stack/stack-aws.ts';
-import { RESOURCE_TYPES } from '../lib/spec/deployment.ts';
+import { digest } from '../lib/core/items/content.ts';
+import { deployFailure } from '../lib/engine/lifecycle/stack/answer.ts';
+import type { Accepted, StackEvent } from '../lib/engine/lifecycle/stack/events.ts';
+import { StackRequest } from '../lib/engine/lifecycle/stack/resource.ts';
+import { StackAws } from '../lib/engine/lifecycle/stack/stack-aws.ts';
+import { RESOURCE_TYPES } from '../lib/core/spec/deployment.ts';
 import { lambda } from './middleware.ts';
 import { JsonTelemetry } from './telemetry.ts';
 

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { setFlagsFromString } from 'node:v8';
-import { systemClock } from '../lib/clock.ts';
-import { ScriptHandlers } from '../lib/script/handlers.ts';
-import type { Script } from '../lib/script/messages.ts';
-import { Spawner } from '../lib/script/spawner.ts';
+import { systemClock } from '../lib/core/clock.ts';
+import { ScriptHandlers } from '../lib/runtimes/script/handlers.ts';
+import type { Script } from '../lib/runtimes/script/messages.ts';
+import { Spawner } from '../lib/runtimes/script/spawner.ts';
 import { variable } from './host.ts';
 import { workerLambdas } from './workers.ts';
 

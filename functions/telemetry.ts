@@ -1,5 +1,5 @@
-import type { Metric, Telemetry } from '../lib/host.ts';
-import { METRIC_DIMENSION, METRIC_NAMESPACE } from '../lib/spec/deployment.ts';
+import type { Metric, Telemetry } from '../lib/io/aws/host.ts';
+import { METRIC_DIMENSION, METRIC_NAMESPACE } from '../lib/core/spec/deployment.ts';
 
 const DURATIONS: ReadonlySet<Metric> = new Set(['Lag', 'TimerLateness']);
 

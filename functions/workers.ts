@@ -1,7 +1,7 @@
-import type { Code } from '../lib/calls/handlers.ts';
-import { VARIABLES } from '../lib/spec/deployment.ts';
-import { Worker } from '../lib/worker.ts';
-import { ROLES, workerRoles, type Role } from '../lib/worker-roles.ts';
+import type { Code } from '../lib/engine/calls/handlers.ts';
+import { VARIABLES } from '../lib/core/spec/deployment.ts';
+import { Worker } from '../lib/engine/calls/worker.ts';
+import { ROLES, workerRoles, type Role } from '../lib/engine/lifecycle/worker-roles.ts';
 import { createHost, variable } from './host.ts';
 import { lambda, type Handler } from './middleware.ts';
 

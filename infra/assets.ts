@@ -1,7 +1,7 @@
 import { AssetHashType, DockerImage } from 'aws-cdk-lib';
 import { Code, Runtime } from 'aws-cdk-lib/aws-lambda';
-import { packageFile } from '../lib/build/bundle.ts';
-import { bundleLambda, bundleWorkers } from '../lib/build/lambda.ts';
+import { packageFile } from '../lib/tooling/bundle/bundle.ts';
+import { bundleLambda, bundleWorkers } from '../lib/tooling/bundle/lambda.ts';
 import type { Plan } from './plan.ts';
 
 export const RUNTIME = Runtime.NODEJS_24_X;

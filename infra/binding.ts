@@ -1,7 +1,7 @@
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
-import { UserError } from '../lib/errors.ts';
-import type { BindingSpec } from '../lib/spec/spec.ts';
+import { UserError } from '../lib/core/errors.ts';
+import type { BindingSpec } from '../lib/core/spec/spec.ts';
 
 /** Something that handlers reach by name. The function's role allows what its bindings declare. */
 export class Binding {

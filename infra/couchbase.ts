@@ -1,14 +1,14 @@
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
-import { assertFindings } from '../lib/check/check.ts';
+import { assertFindings } from '../lib/tooling/check/check.ts';
 import {
   checkExport,
   keyspaceName,
   loadEntry,
   pickFunction,
   type ExportedFunction,
-} from '../lib/entry/entry.ts';
-import { UserError } from '../lib/errors.ts';
-import type { Keyspace } from '../lib/spec/spec.ts';
+} from '../lib/tooling/load/entry.ts';
+import { UserError } from '../lib/core/errors.ts';
+import type { Keyspace } from '../lib/core/spec/spec.ts';
 import { Binding } from './binding.ts';
 import type { CouchbaseExportProps, EventingFunctionProps } from './props.ts';
 

@@ -1,9 +1,9 @@
 import { CustomResource, Stack, Token } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
-import { UserError } from '../lib/errors.ts';
-import { digest } from '../lib/items/content.ts';
-import { stringify } from '../lib/items/json.ts';
-import { RESOURCE_TYPES } from '../lib/spec/deployment.ts';
+import { UserError } from '../lib/core/errors.ts';
+import { digest } from '../lib/core/items/content.ts';
+import { stringify } from '../lib/core/items/json.ts';
+import { RESOURCE_TYPES } from '../lib/core/spec/deployment.ts';
 import { StackProvider } from './provider.ts';
 
 /**

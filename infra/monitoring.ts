@@ -11,10 +11,10 @@ import {
   type MetricOptions,
 } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Construct } from 'constructs';
-import { MINUTE } from '../lib/clock.ts';
-import type { Metric as MetricName } from '../lib/host.ts';
-import { SWEEP_MINUTES } from '../lib/lifecycle/sweep.ts';
-import { METRIC_DIMENSION, METRIC_NAMESPACE } from '../lib/spec/deployment.ts';
+import { MINUTE } from '../lib/core/clock.ts';
+import type { Metric as MetricName } from '../lib/io/aws/host.ts';
+import { SWEEP_MINUTES } from '../lib/engine/lifecycle/sweep.ts';
+import { METRIC_DIMENSION, METRIC_NAMESPACE } from '../lib/core/spec/deployment.ts';
 
 const LAG_MINUTES = 15;
 

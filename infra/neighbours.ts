@@ -2,7 +2,7 @@ import { Annotations, Aspects, Stack, Stage } from 'aws-cdk-lib';
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import { CfnEventSourceMapping } from 'aws-cdk-lib/aws-lambda';
 import type { Construct, IConstruct } from 'constructs';
-import { UserError } from '../lib/errors.ts';
+import { UserError } from '../lib/core/errors.ts';
 import { identityOf } from './tables.ts';
 
 export interface Neighbour {

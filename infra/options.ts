@@ -1,7 +1,7 @@
 import { Names, Token } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
-import { UserError } from '../lib/errors.ts';
-import { STATE_MACHINE_PREFIX } from '../lib/spec/deployment.ts';
+import { UserError } from '../lib/core/errors.ts';
+import { STATE_MACHINE_PREFIX } from '../lib/core/spec/deployment.ts';
 import type { EventingFunctionOptions } from './props.ts';
 
 /** A state machine's name has at most 80 characters. */

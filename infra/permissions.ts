@@ -2,7 +2,7 @@ import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import { PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
-import { DUE_INDEX } from '../lib/state/rows.ts';
+import { DUE_INDEX } from '../lib/engine/state/rows.ts';
 
 const ACTIONS = {
   describe: ['DescribeTable', 'DescribeTimeToLive'],

@@ -11,9 +11,9 @@ import {
   type ITable,
 } from 'aws-cdk-lib/aws-dynamodb';
 import type { Construct } from 'constructs';
-import { UserError } from '../lib/errors.ts';
-import type { KeyAttribute } from '../lib/items/item.ts';
-import { DUE_INDEX, stateSchema } from '../lib/state/rows.ts';
+import { UserError } from '../lib/core/errors.ts';
+import type { KeyAttribute } from '../lib/core/items/item.ts';
+import { DUE_INDEX, stateSchema } from '../lib/engine/state/rows.ts';
 import type { EventingFunctionOptions } from './props.ts';
 
 export function createStateTable(

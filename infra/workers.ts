@@ -5,10 +5,10 @@ import { ManagedPolicy, Policy, type Role as IamRole } from 'aws-cdk-lib/aws-iam
 import { Architecture, Function as Lambda } from 'aws-cdk-lib/aws-lambda';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
-import { VARIABLES } from '../lib/spec/deployment.ts';
-import { DEFAULT_MEMORY_MB, lambdaTimeouts } from '../lib/spec/settings.ts';
-import type { FunctionSpec } from '../lib/spec/spec.ts';
-import type { Role } from '../lib/worker-roles.ts';
+import { VARIABLES } from '../lib/core/spec/deployment.ts';
+import { DEFAULT_MEMORY_MB, lambdaTimeouts } from '../lib/core/spec/settings.ts';
+import type { FunctionSpec } from '../lib/core/spec/spec.ts';
+import type { Role } from '../lib/engine/lifecycle/worker-roles.ts';
 import { RUNTIME, workerCode } from './assets.ts';
 import { acknowledge } from './exceptions.ts';
 import { allow, grantStateTable, grantTable, lambdaRole } from './permissions.ts';

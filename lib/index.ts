@@ -1,7 +1,7 @@
-export { HttpError, TableError } from './errors.ts';
-export { ExactNumber } from './items/exact-number.ts';
-export { constant, defineFunction, table, timer, url, writableTable } from './module/define.ts';
-export type { Context, Declaration, Definition } from './module/define.ts';
+export { HttpError, TableError } from './core/errors.ts';
+export { ExactNumber } from './core/items/exact-number.ts';
+export { constant, defineFunction, table, timer, url, writableTable } from './runtimes/module/define.ts';
+export type { Context, Declaration, Definition } from './runtimes/module/define.ts';
 export type {
   DeleteMeta,
   DeployAction,
@@ -11,6 +11,6 @@ export type {
   UpdateMeta,
   WritableTable,
   WriteOptions,
-} from './module/types.ts';
-export type { HttpOptions, HttpResult, Url } from './module/url.ts';
-export type { Query } from './tables/query.ts';
+} from './runtimes/module/types.ts';
+export type { HttpOptions, HttpResult, Url } from './runtimes/module/url.ts';
+export type { Query } from './io/tables/query.ts';

@@ -1,6 +1,6 @@
-import { checkScript, formatFinding, type Finding } from '../check/check.ts';
-import { checkExport, loadEntry } from '../entry/entry.ts';
-import { UserError } from '../errors.ts';
+import { checkScript, formatFinding, type Finding } from '../tooling/check/check.ts';
+import { checkExport, loadEntry } from '../tooling/load/entry.ts';
+import { UserError } from '../core/errors.ts';
 import { counted } from './format.ts';
 import { print, printJson } from './terminal.ts';
 

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { keyAttributes, type KeySchema, type TableSchema } from '../items/item.ts';
+import { keyAttributes, type KeySchema, type TableSchema } from '../core/items/item.ts';
 import { appPlan } from '../local/dev/app-plan.ts';
 import { Dev, type DevSettings } from '../local/dev/dev.ts';
 import { filePlan } from '../local/dev/file-plan.ts';

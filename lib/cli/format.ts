@@ -1,7 +1,7 @@
 import prettyMs from 'pretty-ms';
-import { SECOND } from '../clock.ts';
-import { stringify } from '../items/json.ts';
-import type { Failure, PendingTimer } from '../state/inspect.ts';
+import { SECOND } from '../core/clock.ts';
+import { stringify } from '../core/items/json.ts';
+import type { Failure, PendingTimer } from '../engine/admin/inspect.ts';
 
 const LINE_LENGTH = 200;
 

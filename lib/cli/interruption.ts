@@ -1,4 +1,4 @@
-import { SECOND } from '../clock.ts';
+import { SECOND } from '../core/clock.ts';
 
 export const INTERRUPTED = 130;
 

@@ -1,5 +1,5 @@
-import { readText } from '../entry/text.ts';
-import { UserError } from '../errors.ts';
+import { readText } from '../tooling/data/text.ts';
+import { UserError } from '../core/errors.ts';
 import type { Overrides } from '../local/dev/bindings.ts';
 import type { Pairs } from './arguments.ts';
 

@@ -1,7 +1,7 @@
 import { Command, CommanderError, Option } from 'commander';
 import { createRequire } from 'node:module';
-import { UserError } from '../errors.ts';
-import type { Command as Operation } from '../lifecycle/request.ts';
+import { UserError } from '../core/errors.ts';
+import type { Command as Operation } from '../core/spec/request.ts';
 import { count, duration, keyField, pairs, port } from './arguments.ts';
 import type { CheckOptions } from './check.ts';
 import type { DevOptions } from './dev.ts';

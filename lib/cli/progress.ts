@@ -1,4 +1,4 @@
-import { SECOND } from '../clock.ts';
+import { SECOND } from '../core/clock.ts';
 import { clearProgress, showProgress, warn } from './terminal.ts';
 
 const TERMINAL_MS = 200;

@@ -1,4 +1,4 @@
-import { stringify } from '../items/json.ts';
+import { stringify } from '../core/items/json.ts';
 
 /** Control characters other than tab and line feed, and those that reorder text. */
 const UNSAFE = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;

@@ -1,8 +1,8 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { VARIABLES } from '../../lib/spec/deployment.ts';
-import { DEFAULT_MEMORY_MB } from '../../lib/spec/settings.ts';
+import { VARIABLES } from '../../lib/core/spec/deployment.ts';
+import { DEFAULT_MEMORY_MB } from '../../lib/core/spec/settings.ts';
 import { Child } from './child.ts';
 import { bundleFor, type Bundle, type Contender } from './contenders.ts';
 import { CODE, controlRow, workerEvents } from './deployment.ts';

@@ -2,8 +2,8 @@ import { build } from 'esbuild';
 import { mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { bundleOptions } from '../../lib/build/bundle.ts';
-import { bundleWorkers } from '../../lib/build/lambda.ts';
+import { bundleOptions } from '../../lib/tooling/bundle/bundle.ts';
+import { bundleWorkers } from '../../lib/tooling/bundle/lambda.ts';
 import { scripts, type Workload } from './workloads.ts';
 
 const STREAM: Workload[] = [

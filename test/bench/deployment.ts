@@ -1,8 +1,8 @@
-import type { Item } from '../../lib/items/item.ts';
-import { resolveSettings } from '../../lib/spec/settings.ts';
-import type { FunctionSpec } from '../../lib/spec/spec.ts';
-import type { Control } from '../../lib/state/control.ts';
-import { row } from '../../lib/state/rows.ts';
+import type { Item } from '../../lib/core/items/item.ts';
+import { resolveSettings } from '../../lib/core/spec/settings.ts';
+import type { FunctionSpec } from '../../lib/core/spec/spec.ts';
+import type { Control } from '../../lib/engine/state/control.ts';
+import { row } from '../../lib/engine/state/rows.ts';
 import type { Workload } from './workloads.ts';
 
 export const CODE = 'bench';

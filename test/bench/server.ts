@@ -1,7 +1,7 @@
 // The loopback AWS and webhook, as a process of its own. The benchmark steers it by messages.
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import type { Item } from '../../lib/items/item.ts';
+import type { Item } from '../../lib/core/items/item.ts';
 import { Store } from './store.ts';
 
 const AWS_LATENCY_MS = 5;

@@ -1,5 +1,5 @@
-import { contentHash, digest } from '../../lib/items/content.ts';
-import type { Item } from '../../lib/items/item.ts';
+import { contentHash, digest } from '../../lib/core/items/content.ts';
+import type { Item } from '../../lib/core/items/item.ts';
 
 type Json = Record<string, any>; // oxlint-disable-line typescript/no-explicit-any
 

@@ -1,5 +1,5 @@
 import { marshall } from '@aws-sdk/util-dynamodb';
-import type { Item } from '../../lib/items/item.ts';
+import type { Item } from '../../lib/core/items/item.ts';
 
 /** Each is one handler, written for every contender that it suits. */
 export const scripts = {

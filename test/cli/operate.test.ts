@@ -9,7 +9,7 @@ import { overridesFrom } from '../../lib/cli/overrides.ts';
 import { AwsError } from '../../lib/local/aws/protocol.ts';
 import { Dev } from '../../lib/local/dev/dev.ts';
 import { filePlan } from '../../lib/local/dev/file-plan.ts';
-import { changeControl } from '../../lib/state/control.ts';
+import { changeControl } from '../../lib/engine/state/control.ts';
 import { MAIN } from './dev-process.ts';
 import { json, PATIENTLY, serve, tablewake, workIn } from './support.ts';
 

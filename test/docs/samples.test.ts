@@ -3,7 +3,7 @@ import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSy
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, expect, test } from 'vitest';
-import { checkScript } from '../../lib/check/check.ts';
+import { checkScript } from '../../lib/tooling/check/check.ts';
 
 const pages = [
   'README.md',

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
 import { startPriceApi } from '../../examples/prices/api.ts';
-import { serve } from '../http/server.ts';
+import { serve } from '../io/http/server.ts';
 import { deployed, src, start } from '../support/simulate.ts';
 
 const [MINUTE, DAY] = [60_000, 86_400_000];

@@ -3,7 +3,7 @@ import { cpSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { expect, test } from 'vitest';
 import { EventingFunction } from '../../infra/index.ts';
-import { digest } from '../../lib/items/content.ts';
+import { digest } from '../../lib/core/items/content.ts';
 import { assemble, file, folder, newStack, table } from '../rig/apps.ts';
 
 const script = 'function OnUpdate(doc) {\n  log(doc);\n}\n';
@@ -43,7 +43,7 @@ test('bundles are the same from another checkout and another working directory',
   cpSync(checkout, other, { recursive: true });
   const bundleFrom = (root: string, cwd: string) => {
     symlinkSync(resolve('node_modules'), join(root, 'node_modules'));
-    const program = `import { bundleWorkers } from ${JSON.stringify(join(root, 'lib/build/lambda.ts'))};
+    const program = `import { bundleWorkers } from ${JSON.stringify(join(root, 'lib/tooling/bundle/lambda.ts'))};
       bundleWorkers({ script: { source: '', file: 'fn.js' } }, ${JSON.stringify(join(root, 'out'))});`;
     execFileSync(resolve('node_modules/.bin/tsx'), [file(`${cwd}/bundle.mts`, program)], {
       cwd: join(folder, cwd),

@@ -6,8 +6,8 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { startPriceApi } from '../../examples/prices/api.ts';
-import { HOUR, MINUTE } from '../../lib/clock.ts';
-import { DEV_METADATA, TAGS } from '../../lib/spec/deployment.ts';
+import { HOUR, MINUTE } from '../../lib/core/clock.ts';
+import { DEV_METADATA, TAGS } from '../../lib/core/spec/deployment.ts';
 import { creationOrder, type Template } from '../rig/template.ts';
 import { running } from './steps.ts';
 

@@ -4,7 +4,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Binding, EventingFunction } from '../../infra/index.ts';
-import { DEV_METADATA } from '../../lib/spec/deployment.ts';
+import { DEV_METADATA } from '../../lib/core/spec/deployment.ts';
 import { assemble, file, newStack, table } from '../rig/apps.ts';
 import { handled, running } from './steps.ts';
 

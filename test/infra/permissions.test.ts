@@ -5,7 +5,7 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { Binding } from '../../infra/index.ts';
-import { HOUR, MINUTE } from '../../lib/clock.ts';
+import { HOUR, MINUTE } from '../../lib/core/clock.ts';
 import { arn } from '../../lib/local/aws/protocol.ts';
 import { app, file, table } from '../rig/apps.ts';
 import { revision } from '../rig/revision.ts';

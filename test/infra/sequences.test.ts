@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { HOUR, MINUTE } from '../../lib/clock.ts';
-import { deferred } from '../../lib/deferred.ts';
+import { HOUR, MINUTE } from '../../lib/core/clock.ts';
+import { deferred } from '../../lib/core/deferred.ts';
 import { app } from '../rig/apps.ts';
 import { revision } from '../rig/revision.ts';
 import { startRig, type Rig } from '../rig/rig.ts';

@@ -3,7 +3,7 @@ import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Binding } from '../../infra/index.ts';
-import { MINUTE, SECOND } from '../../lib/clock.ts';
+import { MINUTE, SECOND } from '../../lib/core/clock.ts';
 import { AwsError } from '../../lib/local/aws/protocol.ts';
 import { app, folder } from '../rig/apps.ts';
 import { revision } from '../rig/revision.ts';

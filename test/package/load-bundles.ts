@@ -5,7 +5,7 @@ import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { readAssembly } from '../../lib/local/dev/assembly.ts';
-import { VARIABLES } from '../../lib/spec/deployment.ts';
+import { VARIABLES } from '../../lib/core/spec/deployment.ts';
 
 const assembly = process.argv[2]!;
 const variables = Object.fromEntries(Object.values(VARIABLES).map((name) => [name, 'any']));

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { Worker } from 'node:worker_threads';
-import { deferred, ignore, type Deferred } from '../../lib/deferred.ts';
+import { deferred, ignore, type Deferred } from '../../lib/core/deferred.ts';
 import type { LambdaFunction } from '../../lib/local/aws/lambda.ts';
 import type { Json } from './template.ts';
 

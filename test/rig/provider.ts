@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { HOUR, SECOND } from '../../lib/clock.ts';
+import { HOUR, SECOND } from '../../lib/core/clock.ts';
 import type { LocalAws } from '../../lib/local/aws/local-aws.ts';
 import { STACK_ID, type Kind, type Resource } from './cloudformation.ts';
 import type { Json } from './template.ts';

@@ -1,4 +1,4 @@
-import { HOUR, MINUTE } from '../../lib/clock.ts';
+import { HOUR, MINUTE } from '../../lib/core/clock.ts';
 import { defineFunction, table, timer } from '../../lib/index.ts';
 import type { Simulation } from '../../lib/local/index.ts';
 import { alarmClock, fill, onShortcut } from './loads.ts';

@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
-import { deferred } from '../../lib/deferred.ts';
+import { deferred } from '../../lib/core/deferred.ts';
 import type { AwsCall } from '../../lib/local/aws/protocol.ts';
 import type { Interceptor, LocalAws } from '../../lib/local/aws/local-aws.ts';
 

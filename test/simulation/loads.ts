@@ -1,4 +1,4 @@
-import { MINUTE, SECOND } from '../../lib/clock.ts';
+import { MINUTE, SECOND } from '../../lib/core/clock.ts';
 import { defineFunction, table, timer, writableTable } from '../../lib/index.ts';
 import { simulate, type SimulateOptions, type Simulation } from '../../lib/local/index.ts';
 import { Dice } from './dice.ts';

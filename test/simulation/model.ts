@@ -1,8 +1,8 @@
 import type { DynamoDBRecord } from 'aws-lambda';
-import { SECOND } from '../../lib/clock.ts';
-import { toDocument } from '../../lib/items/documents.ts';
-import type { Item } from '../../lib/items/item.ts';
-import { moduleDialect } from '../../lib/items/values.ts';
+import { SECOND } from '../../lib/core/clock.ts';
+import { toDocument } from '../../lib/core/items/documents.ts';
+import type { Item } from '../../lib/core/items/item.ts';
+import { moduleDialect } from '../../lib/core/items/values.ts';
 import type { Simulation } from '../../lib/local/index.ts';
 import { ItemsModel } from './items-model.ts';
 import type { Copy, Doc, Line, Ring } from './program.ts';

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
-import { SECOND } from '../../lib/clock.ts';
-import type { Item } from '../../lib/items/item.ts';
+import { SECOND } from '../../lib/core/clock.ts';
+import type { Item } from '../../lib/core/items/item.ts';
 import type { Simulation } from '../../lib/local/index.ts';
 import type { Dice } from './dice.ts';
 import type { Doc } from './program.ts';

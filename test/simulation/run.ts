@@ -1,4 +1,4 @@
-import { HOUR, MINUTE, SECOND } from '../../lib/clock.ts';
+import { HOUR, MINUTE, SECOND } from '../../lib/core/clock.ts';
 import { simulate, type Faults, type Simulation } from '../../lib/local/index.ts';
 import { Dice } from './dice.ts';
 import { freezeUntilOnDeploy } from './freeze.ts';

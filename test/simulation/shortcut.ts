@@ -1,7 +1,7 @@
 import type { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { setImmediate } from 'node:timers/promises';
-import { Serialised } from '../../lib/aws/dynamo-actions.ts';
-import { WireClient } from '../../lib/aws/dynamo-client.ts';
+import { Serialised } from '../../lib/io/aws/dynamo-actions.ts';
+import { WireClient } from '../../lib/io/aws/dynamo-client.ts';
 import type { LocalAws } from '../../lib/local/aws/local-aws.ts';
 import type { AwsError } from '../../lib/local/aws/protocol.ts';
 import { HANG_UP } from '../../lib/local/aws/server.ts';

@@ -1,4 +1,4 @@
-import type { Item } from '../../lib/items/item.ts';
+import type { Item } from '../../lib/core/items/item.ts';
 import { AwsError, type AwsCall } from '../../lib/local/aws/protocol.ts';
 import type { Simulation } from '../../lib/local/index.ts';
 

@@ -1,13 +1,13 @@
 import { paginateListStateMachines, SFNClient, ListTagsForResourceCommand } from '@aws-sdk/client-sfn';
-import { Aws } from '../../aws/aws.ts';
-import { Requests } from '../../aws/requests.ts';
-import { systemClock } from '../../clock.ts';
-import { ignore } from '../../deferred.ts';
-import { UserError } from '../../errors.ts';
+import { Aws } from '../../io/aws/aws.ts';
+import { Requests } from '../../io/aws/requests.ts';
+import { systemClock } from '../../core/clock.ts';
+import { ignore } from '../../core/deferred.ts';
+import { UserError } from '../../core/errors.ts';
 import { REGION } from '../../local/aws/protocol.ts';
-import { CLOCK_TAG, findDev } from '../../local/dev/presence.ts';
-import { STATE_MACHINE_PREFIX, TAGS } from '../../spec/deployment.ts';
-import { StateTable } from '../../state/state-table.ts';
+import { CLOCK_TAG, findDev } from '../../local/dev/pid-file.ts';
+import { STATE_MACHINE_PREFIX, TAGS } from '../../core/spec/deployment.ts';
+import { StateTable } from '../../engine/state/state-table.ts';
 import { explain } from './explain.ts';
 
 export interface TargetOptions {

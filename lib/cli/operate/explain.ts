@@ -1,4 +1,4 @@
-import { Interrupted, UserError } from '../../errors.ts';
+import { Interrupted, UserError } from '../../core/errors.ts';
 
 type SdkError = Error & { code?: string; $metadata?: { httpStatusCode?: number } };
 

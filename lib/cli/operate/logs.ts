@@ -4,8 +4,8 @@ import {
   type FilteredLogEvent,
 } from '@aws-sdk/client-cloudwatch-logs';
 import { setTimeout } from 'node:timers/promises';
-import { SECOND } from '../../clock.ts';
-import type { LogEntry } from '../../local/dev/journal.ts';
+import { SECOND } from '../../core/clock.ts';
+import type { LogEntry } from '../../local/dev/log-group.ts';
 import { span } from '../format.ts';
 import { entryText } from '../log-entry.ts';
 import { print, printJson, warn } from '../terminal.ts';

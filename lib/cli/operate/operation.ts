@@ -1,12 +1,12 @@
 import { DescribeExecutionCommand, StartExecutionCommand } from '@aws-sdk/client-sfn';
 import { randomUUID } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
-import { FAILURES } from '../../calls/failures.ts';
-import { SECOND } from '../../clock.ts';
-import { ignore } from '../../deferred.ts';
-import { UserError } from '../../errors.ts';
-import type { Command, Request, Result } from '../../lifecycle/request.ts';
-import { readControl, type Control } from '../../state/control.ts';
+import { FAILURES } from '../../engine/calls/failures.ts';
+import { SECOND } from '../../core/clock.ts';
+import { ignore } from '../../core/deferred.ts';
+import { UserError } from '../../core/errors.ts';
+import type { Command, Request, Result } from '../../core/spec/request.ts';
+import { readControl, type Control } from '../../engine/state/control.ts';
 import { INTERRUPTED, onInterrupt } from '../interruption.ts';
 import { withProgress } from '../progress.ts';
 import { print, printJson, warn } from '../terminal.ts';

@@ -1,9 +1,9 @@
 import { LambdaClient, ListEventSourceMappingsCommand } from '@aws-sdk/client-lambda';
-import { FAILURES } from '../../calls/failures.ts';
-import { SECOND } from '../../clock.ts';
-import { ALIAS } from '../../spec/deployment.ts';
-import { readControl } from '../../state/control.ts';
-import { readStatus, type Status } from '../../state/inspect.ts';
+import { FAILURES } from '../../engine/calls/failures.ts';
+import { SECOND } from '../../core/clock.ts';
+import { ALIAS } from '../../core/spec/deployment.ts';
+import { readControl } from '../../engine/state/control.ts';
+import { readStatus, type Status } from '../../engine/admin/inspect.ts';
 import { columns, counted, hanging, indented, moment, span } from '../format.ts';
 import { print, printJson } from '../terminal.ts';
 import { withAccount, withTarget, type Account, type Target, type TargetOptions } from './account.ts';

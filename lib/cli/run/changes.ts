@@ -1,8 +1,8 @@
-import { SECOND } from '../../clock.ts';
-import { expiryOf, toDocument, xattrsOf } from '../../items/documents.ts';
-import type { Item, TableSchema } from '../../items/item.ts';
-import { stringify } from '../../items/json.ts';
-import { moduleDialect } from '../../items/values.ts';
+import { SECOND } from '../../core/clock.ts';
+import { expiryOf, toDocument, xattrsOf } from '../../core/items/documents.ts';
+import type { Item, TableSchema } from '../../core/items/item.ts';
+import { stringify } from '../../core/items/json.ts';
+import { moduleDialect } from '../../core/items/values.ts';
 import type { LocalDynamoDb } from '../../local/aws/dynamodb.ts';
 import type { Entry } from '../../local/aws/stream.ts';
 

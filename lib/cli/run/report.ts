@@ -1,6 +1,6 @@
-import { getOwn } from '../../items/item.ts';
-import { stringify } from '../../items/json.ts';
-import type { Failure, PendingTimer } from '../../state/inspect.ts';
+import { getOwn } from '../../core/items/item.ts';
+import { stringify } from '../../core/items/json.ts';
+import type { Failure, PendingTimer } from '../../engine/admin/inspect.ts';
 import { abridged, brief, counted, digits, errorLine, indented, moment, timerLines } from '../format.ts';
 import type { Change } from './changes.ts';
 

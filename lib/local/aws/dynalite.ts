@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
-import { sameAttribute } from '../../items/content.ts';
-import type { Attribute, Item } from '../../items/item.ts';
+import { sameAttribute } from '../../core/items/content.ts';
+import type { Attribute, Item } from '../../core/items/item.ts';
 import { AwsError } from './protocol.ts';
 
 type Callback<T = void> = (error?: Error | null, value?: T) => void;

@@ -1,16 +1,16 @@
 import { setImmediate } from 'node:timers/promises';
-import { SECOND } from '../../clock.ts';
-import { ignore } from '../../deferred.ts';
-import { sameAttribute } from '../../items/content.ts';
-import { expiryOf, isExpired } from '../../items/documents.ts';
+import { SECOND } from '../../core/clock.ts';
+import { ignore } from '../../core/deferred.ts';
+import { sameAttribute } from '../../core/items/content.ts';
+import { expiryOf, isExpired } from '../../core/items/documents.ts';
 import {
   keyAttributes,
   type IndexSchema,
   type Item,
   type KeySchema,
   type TableSchema,
-} from '../../items/item.ts';
-import { idOf, keyOf } from '../../items/keys.ts';
+} from '../../core/items/item.ts';
+import { idOf, keyOf } from '../../core/items/keys.ts';
 import { ACTIONS, Dynalite, type Database } from './dynalite.ts';
 import type { Chance } from './faults.ts';
 import { arn, AwsError, unsupported, type Caller } from './protocol.ts';

@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { UserError } from '../../errors.ts';
+import { UserError } from '../../core/errors.ts';
 
 /** How hostile the local AWS is. Rates are from 0 to 1, and touch only the function's own requests. */
 export interface Faults {

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import type { AwsConfig } from '../../aws/aws.ts';
-import { MINUTE, SECOND, type Clock } from '../../clock.ts';
-import { deferred, ignore, type Deferred } from '../../deferred.ts';
-import type { Invocation } from '../../host.ts';
+import type { AwsConfig } from '../../io/aws/aws.ts';
+import { MINUTE, SECOND, type Clock } from '../../core/clock.ts';
+import { deferred, ignore, type Deferred } from '../../core/deferred.ts';
+import type { Invocation } from '../../io/aws/host.ts';
 import type { Chance } from './faults.ts';
 import { AwsError, REGION, type Caller } from './protocol.ts';
 import { Activity, type Timeline } from './timeline.ts';

@@ -1,7 +1,7 @@
 import type { Server } from 'node:http';
 import { setTimeout } from 'node:timers/promises';
-import { ignore } from '../../deferred.ts';
-import { UserError } from '../../errors.ts';
+import { ignore } from '../../core/deferred.ts';
+import { UserError } from '../../core/errors.ts';
 import { LocalDynamoDb } from './dynamodb.ts';
 import { Chance } from './faults.ts';
 import { LAMBDA_KEY_PREFIX, LocalLambda } from './lambda.ts';

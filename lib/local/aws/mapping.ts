@@ -1,8 +1,8 @@
 import type { DynamoDBBatchResponse } from 'aws-lambda';
 import { hash } from 'node:crypto';
-import { MINUTE, SECOND } from '../../clock.ts';
-import { UserError } from '../../errors.ts';
-import { PARK_AFTER_MS } from '../../stream/parking.ts';
+import { MINUTE, SECOND } from '../../core/clock.ts';
+import { UserError } from '../../core/errors.ts';
+import { PARK_AFTER_MS } from '../../engine/sources/stream/parking.ts';
 import type { Chance } from './faults.ts';
 import type { LocalLambda } from './lambda.ts';
 import { RETENTION_MS, type Entry, type Stream } from './stream.ts';

@@ -1,5 +1,5 @@
 import type { CreateScheduleInput } from '@aws-sdk/client-scheduler';
-import { HOUR, MINUTE } from '../../clock.ts';
+import { HOUR, MINUTE } from '../../core/clock.ts';
 import type { Chance } from './faults.ts';
 import type { LocalLambda } from './lambda.ts';
 import { AwsError } from './protocol.ts';

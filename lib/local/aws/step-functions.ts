@@ -1,7 +1,7 @@
 import { StateMachine, type StateMachineDefinition } from 'aws-local-stepfunctions';
-import { SECOND } from '../../clock.ts';
-import { deferred, ignore, type Deferred } from '../../deferred.ts';
-import { messageOf } from '../../errors.ts';
+import { SECOND } from '../../core/clock.ts';
+import { deferred, ignore, type Deferred } from '../../core/deferred.ts';
+import { messageOf } from '../../core/errors.ts';
 import type { LocalLambda } from './lambda.ts';
 import { AwsError, unsupported } from './protocol.ts';
 import { Activity, type Timeline } from './timeline.ts';

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { HOUR, SECOND } from '../../clock.ts';
-import type { Item } from '../../items/item.ts';
+import { HOUR, SECOND } from '../../core/clock.ts';
+import type { Item } from '../../core/items/item.ts';
 import { REGION } from './protocol.ts';
 import type { Timeline } from './timeline.ts';
 

@@ -1,4 +1,4 @@
-import { deferred, type Deferred } from '../../deferred.ts';
+import { deferred, type Deferred } from '../../core/deferred.ts';
 
 /** `soon` is a wait that is part of work under way, such as a drain, which `settle()` therefore skips over. */
 export type Urgency = 'soon' | 'later';

@@ -1,12 +1,12 @@
-import { UserError } from '../../errors.ts';
-import type { KeyAttribute, KeySchema } from '../../items/item.ts';
-import { DEV_METADATA, RESOURCE_TYPES, type DevMetadata } from '../../spec/deployment.ts';
-import type { FunctionSpec } from '../../spec/spec.ts';
-import { DUE_INDEX } from '../../state/rows.ts';
-import { tableName } from '../prepare.ts';
+import { UserError } from '../../core/errors.ts';
+import type { KeyAttribute, KeySchema } from '../../core/items/item.ts';
+import { DEV_METADATA, RESOURCE_TYPES, type DevMetadata } from '../../core/spec/deployment.ts';
+import type { FunctionSpec } from '../../core/spec/spec.ts';
+import { DUE_INDEX } from '../../engine/state/rows.ts';
+import { tableName } from '../simulator/prepare.ts';
 import type { Resource, Stack } from './assembly.ts';
 import { Intrinsics } from './intrinsics.ts';
-import { specNeeds } from './needs.ts';
+import { specNeeds } from './inferred-bindings.ts';
 import type { Plan, PlannedFunction, PlannedTable } from './plan.ts';
 
 const TABLES = ['AWS::DynamoDB::Table', 'AWS::DynamoDB::GlobalTable'];

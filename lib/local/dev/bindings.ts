@@ -1,8 +1,8 @@
-import { UserError } from '../../errors.ts';
-import type { UrlAuth } from '../../spec/spec.ts';
-import type { BindingOption, UrlOption } from '../options.ts';
-import type { DeadEnd } from './dead-end.ts';
-import type { Need, Needs } from './needs.ts';
+import { UserError } from '../../core/errors.ts';
+import type { UrlAuth } from '../../core/spec/spec.ts';
+import type { BindingOption, UrlOption } from '../simulator/options.ts';
+import type { DeadEnd } from './refusing-server.ts';
+import type { Need, Needs } from './inferred-bindings.ts';
 
 /** What the user has said about bindings, each by its name. */
 export interface Overrides {

@@ -1,4 +1,4 @@
-import { MINUTE } from '../../clock.ts';
+import { MINUTE } from '../../core/clock.ts';
 import type { LocalAws } from '../aws/local-aws.ts';
 
 const TICK_MS = 100;

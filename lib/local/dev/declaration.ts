@@ -1,7 +1,7 @@
-import { readDeclaration } from '../../build/declaration.ts';
-import { UserError } from '../../errors.ts';
-import type { Declaration } from '../../module/define.ts';
-import { DeadEnd } from './dead-end.ts';
+import { readDeclaration } from '../../tooling/bundle/declaration.ts';
+import { UserError } from '../../core/errors.ts';
+import type { Declaration } from '../../runtimes/module/define.ts';
+import { DeadEnd } from './refusing-server.ts';
 import { offlineEnvironment } from './environment.ts';
 
 /** What a module declares. It is loaded out of reach of the user's AWS account. */

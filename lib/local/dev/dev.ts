@@ -1,13 +1,13 @@
-import { SECOND } from '../../clock.ts';
-import { UserError } from '../../errors.ts';
-import type { TableSchema } from '../../items/item.ts';
+import { SECOND } from '../../core/clock.ts';
+import { UserError } from '../../core/errors.ts';
+import type { TableSchema } from '../../core/items/item.ts';
 import { LocalAws } from '../aws/local-aws.ts';
 import { checkOverrides, type Overrides } from './bindings.ts';
 import { letRealTimeCatchUp } from './clock.ts';
-import { DeadEnd } from './dead-end.ts';
+import { DeadEnd } from './refusing-server.ts';
 import { DevFunction, type Listener } from './dev-function.ts';
 import type { Plan } from './plan.ts';
-import { announce } from './presence.ts';
+import { announce } from './pid-file.ts';
 import { serveOperators } from './services.ts';
 import { DevTables } from './tables.ts';
 

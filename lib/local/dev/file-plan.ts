@@ -1,7 +1,7 @@
 import { parse } from 'node:path';
-import { keyspaceName, loadEntry, pickFunction } from '../../entry/entry.ts';
-import { SOURCE, tableName } from '../prepare.ts';
-import { needsOf } from './needs.ts';
+import { keyspaceName, loadEntry, pickFunction } from '../../tooling/load/entry.ts';
+import { SOURCE, tableName } from '../simulator/prepare.ts';
+import { needsOf } from './inferred-bindings.ts';
 import type { Plan, PlannedFunction } from './plan.ts';
 
 /** The functions in one file. Only an export can have several, and then no table can be called `source`. */

@@ -1,7 +1,7 @@
-import type { Entry } from '../../entry/entry.ts';
-import type { TableSchema } from '../../items/item.ts';
-import type { Keyspace, Settings } from '../../spec/spec.ts';
-import type { Needs } from './needs.ts';
+import type { Entry } from '../../tooling/load/entry.ts';
+import type { TableSchema } from '../../core/items/item.ts';
+import type { Keyspace, Settings } from '../../core/spec/spec.ts';
+import type { Needs } from './inferred-bindings.ts';
 
 /** What `dev` is to run. */
 export interface Plan {

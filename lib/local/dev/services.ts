@@ -1,9 +1,9 @@
-import { ALIAS, STATE_MACHINE_PREFIX, TAGS } from '../../spec/deployment.ts';
+import { ALIAS, STATE_MACHINE_PREFIX, TAGS } from '../../core/spec/deployment.ts';
 import type { LocalAws } from '../aws/local-aws.ts';
 import { AwsError, unsupported } from '../aws/protocol.ts';
 import type { Execution } from '../aws/step-functions.ts';
 import type { DevFunction } from './dev-function.ts';
-import { CLOCK_TAG } from './presence.ts';
+import { CLOCK_TAG } from './pid-file.ts';
 
 type Actions = Record<string, (input: never) => unknown>;
 

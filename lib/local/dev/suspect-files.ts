@@ -1,8 +1,8 @@
 import type { BuildFailure } from 'esbuild';
 import { resolve } from 'node:path';
-import { loadEntry } from '../../entry/entry.ts';
-import { UserError } from '../../errors.ts';
-import { moduleCode } from '../code.ts';
+import { loadEntry } from '../../tooling/load/entry.ts';
+import { UserError } from '../../core/errors.ts';
+import { moduleCode } from '../simulator/code.ts';
 
 /** Where the mend of a broken function may be made. `incomplete` means that it may be in a new file too. */
 export function suspectFiles(entry: string): { files: readonly string[]; incomplete: boolean } {

@@ -3,11 +3,11 @@ import { once } from 'node:events';
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
-import { readText } from '../../entry/text.ts';
-import { messageOf, UserError } from '../../errors.ts';
+import { readText } from '../../tooling/data/text.ts';
+import { messageOf, UserError } from '../../core/errors.ts';
 import { ACCOUNT, REGION } from '../aws/protocol.ts';
 import { readAssembly, type Stack } from './assembly.ts';
-import { DeadEnd } from './dead-end.ts';
+import { DeadEnd } from './refusing-server.ts';
 import { offlineEnvironment } from './environment.ts';
 
 const CONTEXT = {

@@ -1,7 +1,7 @@
-import { UserError } from '../../errors.ts';
-import type { KeyAttribute, TableSchema } from '../../items/item.ts';
+import { UserError } from '../../core/errors.ts';
+import type { KeyAttribute, TableSchema } from '../../core/items/item.ts';
 import type { LocalDynamoDb } from '../aws/dynamodb.ts';
-import { schemaFor } from '../simulated-table.ts';
+import { schemaFor } from '../simulator/simulated-table.ts';
 import type { Plan } from './plan.ts';
 
 const BOTH_IMAGES = 'NEW_AND_OLD_IMAGES';

@@ -1,0 +1,50 @@
+import { contentHash, digest, sameContent } from '../../core/items/content.ts';
+import type { Item } from '../../core/items/item.ts';
+import type { Address } from '../../io/tables/address.ts';
+import type { Rewritten, Tables } from '../../io/tables/tables.ts';
+import type { Change } from '../../core/trigger.ts';
+
+/** `dropped`: an outside write came first, and has its own record. `stale`: the call must run again on `current`. */
+export type WriteBackResult =
+  | { readonly kind: 'stored' | 'dropped' }
+  | { readonly kind: 'stale'; readonly current: Item };
+
+/** A call's plain writes to the item that triggered it, which must not overwrite what the call has not seen. */
+export class WriteBack {
+  /** The record's image, advanced by the call's own writes. */
+  private expected: Item | undefined;
+  /** What a counter or CAS found in the item, if that was not `expected`. */
+  private overtaken?: { readonly by: Item | undefined };
+
+  constructor(
+    private readonly tables: Tables,
+    private readonly change: Change,
+  ) {
+    this.expected = change.item ?? change.recreated;
+  }
+
+  async write(address: Address, next: Item | undefined, recurse: boolean): Promise<WriteBackResult> {
+    const seen = this.change.item ?? this.change.recreated;
+    const origin = digest(`${this.change.eventId} ${contentHash(seen)}`);
+    let found = this.overtaken?.by;
+    for (let before = this.expected; !this.overtaken; before = found) {
+      const { done, current } = await this.tables.swap(address, before, next, { recurse, origin });
+      if (done) {
+        this.expected = current;
+        return { kind: 'stored' };
+      }
+      found = current;
+      // An earlier delivery of this very record wrote that. Writing over it keeps a repeat from counting twice.
+      if (this.tables.marks.ownMark(found)?.origin !== origin) break;
+    }
+    return found && this.tables.marks.leadsTo(seen, found)
+      ? { kind: 'stale', current: found }
+      : { kind: 'dropped' };
+  }
+
+  /** Takes note of a counter or CAS of this call, which acted on the item as it then was. */
+  rewritten({ before, after }: Rewritten): void {
+    if (sameContent(before, this.expected)) this.expected = after;
+    else this.overtaken ??= { by: before };
+  }
+}

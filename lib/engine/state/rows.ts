@@ -1,0 +1,62 @@
+import type { Item, TableSchema } from '../../core/items/item.ts';
+import { jsonPair } from '../../core/items/json.ts';
+import { addressOf, type Address } from '../../io/tables/address.ts';
+
+/** Every row of the state table carries this as `v`. */
+export const STATE_FORMAT = 1;
+
+/** Orders timer rows by due time, in shards. It holds keys only. */
+export const DUE_INDEX = {
+  name: 'due',
+  partitionKey: { name: 'shard', type: 'N' },
+  sortKey: { name: 'due', type: 'N' },
+} as const;
+
+export function stateSchema(name: string): TableSchema {
+  return {
+    name,
+    partitionKey: { name: 'pk', type: 'S' },
+    sortKey: { name: 'sk', type: 'S' },
+    indexes: [DUE_INDEX],
+  };
+}
+
+export interface RowKey {
+  readonly pk: string;
+  /** Left out for a row that is alone under its `pk`. */
+  readonly sk?: string;
+}
+
+export function rowKey({ pk, sk = '-' }: RowKey): Item {
+  return { pk: { S: pk }, sk: { S: sk } };
+}
+
+export function keyOfRow(item: Item): Required<RowKey> {
+  return { pk: item['pk']!.S!, sk: item['sk']!.S! };
+}
+
+export function row(key: RowKey, attributes: Item): Item {
+  return { ...rowKey(key), v: number(STATE_FORMAT), ...attributes };
+}
+
+export function rowId({ pk, sk = '-' }: RowKey): string {
+  return jsonPair(pk, sk);
+}
+
+export function number(value: number): { N: string } {
+  return { N: String(value) };
+}
+
+export function numberIn(item: Item | undefined, name: string): number | undefined {
+  const text = item?.[name]?.N;
+  return text === undefined ? undefined : Number(text);
+}
+
+export function jsonIn<T>(item: Item | undefined, name: string): T | undefined {
+  const text = item?.[name]?.S;
+  return text === undefined ? undefined : (JSON.parse(text) as T);
+}
+
+export function rowAddress(schema: TableSchema, key: RowKey): Address {
+  return addressOf(schema, rowId(key));
+}

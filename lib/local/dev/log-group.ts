@@ -1,0 +1,59 @@
+import type { Telemetry } from '../../io/aws/host.ts';
+
+/** A line of a function's log, with the fields that it has in CloudWatch. */
+export interface LogEntry {
+  readonly timestamp: string;
+  readonly level: string;
+  /** `handler` for a line from `log()`, and `tablewake` for one from the engine. */
+  readonly source: string;
+  readonly message: string;
+  readonly handler?: string;
+  readonly id?: string;
+  readonly error?: string;
+  readonly stack?: string;
+  readonly cause?: string;
+  /** Set on the outcome of an operation. */
+  readonly execution?: string;
+}
+
+export interface LogEvent {
+  readonly eventId: string;
+  readonly timestamp: number;
+  readonly message: string;
+}
+
+const KEPT_LINES = 10_000;
+
+/** A function's log group in `dev`. Its times are the machine's, as a reader's `--since` is. */
+export class Journal implements Telemetry {
+  private readonly events: LogEvent[] = [];
+  private count = 0;
+
+  constructor(
+    private readonly name: string,
+    private readonly onEntry: (entry: LogEntry) => void,
+  ) {}
+
+  log(line: string, context: object): void {
+    this.add({ level: 'INFO', source: 'handler', message: line, ...context });
+  }
+
+  report(level: string, message: string, fields?: object): void {
+    this.add({ level: level.toUpperCase(), source: 'tablewake', message, ...fields });
+  }
+
+  /** Nothing in `dev` reads metrics. */
+  metric(): void {}
+
+  since(time: number): LogEvent[] {
+    return this.events.filter(({ timestamp }) => timestamp >= time);
+  }
+
+  private add(fields: Omit<LogEntry, 'timestamp'>): void {
+    const now = new Date();
+    const entry = { timestamp: now.toISOString(), function: this.name, ...fields };
+    this.events.push({ eventId: String(this.count++), timestamp: +now, message: JSON.stringify(entry) });
+    if (this.events.length >= 2 * KEPT_LINES) this.events.splice(0, KEPT_LINES);
+    this.onEntry(entry);
+  }
+}

@@ -1,0 +1,20 @@
+import type { Metric, Telemetry } from '../../io/aws/host.ts';
+
+/** Keeps what a simulated function says. */
+export class Recording implements Telemetry {
+  readonly lines: string[] = [];
+  readonly reports: { level: string; message: string; fields?: object }[] = [];
+  readonly metrics: Partial<Record<Metric, number>> = {};
+
+  log(line: string): void {
+    this.lines.push(line);
+  }
+
+  report(level: string, message: string, fields?: object): void {
+    this.reports.push({ level, message, fields });
+  }
+
+  metric(name: Metric, value: number): void {
+    if (name !== 'Lag' && name !== 'TimerLateness') this.metrics[name] = (this.metrics[name] ?? 0) + value;
+  }
+}

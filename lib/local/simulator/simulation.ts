@@ -1,0 +1,246 @@
+import type { Finding } from '../../tooling/check/check.ts';
+import { SECOND } from '../../core/clock.ts';
+import { UserError } from '../../core/errors.ts';
+import type { Metric } from '../../io/aws/host.ts';
+import { moduleDialect, scriptDialect } from '../../core/items/values.ts';
+import type { Command } from '../../core/spec/request.ts';
+import type { FunctionSpec } from '../../core/spec/spec.ts';
+import { readControl } from '../../engine/state/control.ts';
+import {
+  listFailures,
+  listTimers,
+  readStatus,
+  type Failure,
+  type PendingTimer,
+  type Status,
+} from '../../engine/admin/inspect.ts';
+import { CUTOFF_MARGIN_MS } from '../../engine/sources/stream/stream.ts';
+import { readWatermark } from '../../engine/sources/stream/watermark.ts';
+import { checkFaults, type Faults } from '../aws/faults.ts';
+import { LocalAws } from '../aws/local-aws.ts';
+import { MAX_SHARDS } from '../aws/mapping.ts';
+import { LocalFunction } from './local-function.ts';
+import type { FunctionOptions, SimulateOptions } from './options.ts';
+import { prepare, SOURCE, tableName, type Prepared } from './prepare.ts';
+import { Recording } from './recording.ts';
+import { schemaFor, SimulatedTable } from './simulated-table.ts';
+
+const NAME = 'function';
+
+/** Starts a function of its own on an AWS of its own, in this process. It starts undeployed. */
+export async function simulate<Source = unknown>(options: SimulateOptions): Promise<Simulation<Source>> {
+  const prepared = prepare(options);
+  checkCount('batchSize', options.batchSize, 10_000);
+  checkCount('shards', options.shards, MAX_SHARDS);
+  const aws = await LocalAws.start({ seed: options.seed });
+  try {
+    const recording = new Recording();
+    const fn = await LocalFunction.create(aws, { ...options, name: NAME, telemetry: recording });
+    const simulation = new Simulation<Source>(aws, fn, recording, options, prepared);
+    await createTables(aws, options, prepared);
+    await simulation.faults(options.faults ?? {});
+    return simulation;
+  } catch (error) {
+    await aws.close();
+    throw error;
+  }
+}
+
+export class Simulation<Source = unknown> implements AsyncDisposable {
+  readonly source: SimulatedTable<Source>;
+  /** The DynamoDB URL. Any SDK client's writes there reach the function; its credentials and region do not matter. */
+  readonly endpoint: string;
+
+  /** @internal */
+  constructor(
+    /** @internal */
+    readonly aws: LocalAws,
+    /** @internal */
+    readonly fn: LocalFunction,
+    /** @internal */
+    readonly recording: Recording,
+    private options: SimulateOptions,
+    private prepared: Prepared,
+  ) {
+    this.endpoint = aws.endpoint;
+    this.source = this.tableNamed(SOURCE);
+  }
+
+  /** What the check found that does not stop the function from running. */
+  get warnings(): readonly Finding[] {
+    return this.prepared.warnings;
+  }
+
+  /** A table by its name, by the name of a binding to it, or by an export's keyspace. */
+  table<Doc = unknown>(name: string): SimulatedTable<Doc> {
+    const { tables } = this.aws.dynamodb;
+    const binding = this.prepared.spec.bindings[name];
+    const candidates = [
+      tableName(name),
+      this.prepared.tableNames.get(name),
+      binding?.kind === 'table' ? binding.table : undefined,
+    ];
+    const found = candidates.find((candidate) => candidate !== undefined && tables.has(candidate));
+    if (found !== undefined) return this.tableNamed(found);
+    throw new UserError(`There is no table ${name}. The tables are ${this.tableNames().join(', ')}.`);
+  }
+
+  tableNames(): string[] {
+    return [...this.aws.dynamodb.tables.keys()].filter((name) => name !== this.fn.stateTable);
+  }
+
+  async deploy(): Promise<void> {
+    this.assertOpen();
+    // A feed starts a little before its deploy, and what the test wrote earlier must lie before that.
+    this.aws.timeline.jumpTo(this.aws.timeline.now() + CUTOFF_MARGIN_MS + 2 * SECOND);
+    if ((await readControl(this.fn.state)).revision) await this.command('deploy');
+    else await this.apply(this.prepared);
+  }
+
+  pause(): Promise<void> {
+    return this.command('pause');
+  }
+
+  resume(): Promise<void> {
+    return this.command('resume');
+  }
+
+  undeploy(): Promise<void> {
+    return this.command('undeploy');
+  }
+
+  /** Changes the code, the bindings or the settings, as `cdk deploy` would. What is not given stays. */
+  async update(changes: FunctionOptions): Promise<void> {
+    this.assertOpen();
+    const newCode = (changes.script ?? changes.entry ?? changes.definition) !== undefined;
+    const options = {
+      ...this.options,
+      ...(newCode && { script: undefined, entry: undefined, definition: undefined }),
+      ...changes,
+    };
+    const prepared = prepare(options, changes.script === undefined ? undefined : this.prepared.exported);
+    await createTables(this.aws, options, prepared);
+    if ((await readControl(this.fn.state)).revision) await this.apply(prepared);
+    [this.options, this.prepared] = [options, prepared];
+  }
+
+  /** Hands the failures to the function again, and settles. */
+  async replay(): Promise<void> {
+    await this.command('replay');
+    await this.settle();
+  }
+
+  /** Handles everything that can be handled now. */
+  async settle(): Promise<void> {
+    this.assertOpen();
+    await this.aws.settle();
+    // After a backfill or a replay, changes collapse for a moment. The test's next ones should not.
+    const watermark = (await readControl(this.fn.state)).watermarked ? await readWatermark(this.fn.state) : 0;
+    const wait = watermark + SECOND - this.aws.timeline.now();
+    if (wait > 0) await this.aws.advance(wait);
+  }
+
+  /** Settles, moves the clock while timers fire and items expire in order, and settles again. */
+  async advance(ms: number): Promise<void> {
+    if (!(Number.isFinite(ms) && ms >= 0))
+      throw new UserError(`advance takes milliseconds, from 0 up, and was given ${String(ms)}.`);
+    await this.settle();
+    await this.aws.advance(ms);
+  }
+
+  /** The virtual time. */
+  async now(): Promise<Date> {
+    return new Date(this.aws.timeline.now());
+  }
+
+  /** Replaces the faults that the local AWS makes. */
+  async faults(faults: Faults): Promise<void> {
+    checkFaults(faults);
+    this.aws.chance.faults = { ...faults, outages: faults.outages?.map((name) => this.table(name).name) };
+  }
+
+  async status(): Promise<Status> {
+    return readStatus(this.assertOpen().state);
+  }
+
+  async timers(): Promise<PendingTimer[]> {
+    return listTimers(this.assertOpen().state);
+  }
+
+  async failures(): Promise<Failure[]> {
+    return listFailures(this.assertOpen().state);
+  }
+
+  async logs(): Promise<string[]> {
+    return [...this.recording.lines];
+  }
+
+  /** The totals of the counts that go to CloudWatch. */
+  async metrics(): Promise<Partial<Record<Metric, number>>> {
+    return { ...this.recording.metrics };
+  }
+
+  async close(): Promise<void> {
+    await this.aws.close();
+    this.fn.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  private async command(kind: Command): Promise<void> {
+    await this.assertOpen().request({ kind });
+  }
+
+  private async apply({ spec, exported, secrets, code: makeCode }: Prepared): Promise<void> {
+    for (const [id, value] of secrets) this.aws.secrets.set(id, value);
+    const code = makeCode();
+    const source = {
+      table: SOURCE,
+      streamArn: this.aws.dynamodb.table(SOURCE).stream!.arn,
+      keyspace: exported?.keyspace,
+    };
+    await this.fn.apply({ ...spec, name: NAME, code: code.id, source } satisfies FunctionSpec, code);
+  }
+
+  private tableNamed<Doc>(name: string): SimulatedTable<Doc> {
+    return new SimulatedTable(this.aws, name, () =>
+      this.prepared.face === 'script' ? scriptDialect : moduleDialect,
+    );
+  }
+
+  private assertOpen(): LocalFunction {
+    this.aws.assertOpen();
+    return this.fn;
+  }
+}
+
+function checkCount(name: string, value: number | undefined, max: number): void {
+  if (value !== undefined && !(Number.isInteger(value) && value >= 1 && value <= max))
+    throw new UserError(`${name} is ${value}, and must be a whole number from 1 to ${max}.`);
+}
+
+async function createTables(
+  { dynamodb }: LocalAws,
+  { tables = {} }: SimulateOptions,
+  { spec, tableNames }: Prepared,
+): Promise<void> {
+  const options = new Map(
+    Object.entries(tables).map(([name, option]) => [tableNames.get(name) ?? tableName(name), option]),
+  );
+  const bound = Object.values(spec.bindings).flatMap((binding) =>
+    binding.kind === 'table' ? [binding.table] : [],
+  );
+  const missing = [...new Set([SOURCE, ...bound, ...options.keys()])].filter(
+    (name) => !dynamodb.tables.has(name),
+  );
+  await Promise.all(
+    missing.map((name) =>
+      dynamodb.createTable(
+        schemaFor(name, options.get(name)),
+        name === SOURCE ? 'NEW_AND_OLD_IMAGES' : undefined,
+      ),
+    ),
+  );
+}

@@ -1,0 +1,57 @@
+import { compileFunction } from 'node:vm';
+import { toDocument } from '../../core/items/documents.ts';
+import { parseNumber } from '../../core/items/exact-number.ts';
+import { RESERVED, type Attribute, type Item, type TableSchema } from '../../core/items/item.ts';
+import type { Dialect } from '../../core/items/values.ts';
+
+/** Compiling costs about as much as this many decodings. */
+const READS_BEFORE_COMPILING = 3;
+const MAX_COUNTED = 64;
+const MIN_JSON_LENGTH = 512;
+
+type Copy = () => unknown;
+
+/**
+ * Gives each reader of an item a document of its own. For a lookup that a whole batch reads, decoding would
+ * cost more than all else together, so its JSON is compiled as a literal, which V8 clones many times faster.
+ */
+export class Copies {
+  /** Of the latest items only: a weak entry for every item that is read would slow garbage collection. */
+  private readonly reads = new Map<Item, number>();
+  /** Null for an item that cannot be compiled. */
+  private readonly compiled = new WeakMap<Item, Copy | null>();
+  /** The next batch reads the item anew, and most often finds it the same. */
+  private latest?: { readonly json: string; readonly copy: Copy };
+
+  constructor(
+    private readonly schema: TableSchema,
+    private readonly dialect: Dialect,
+  ) {}
+
+  of(item: Item): unknown {
+    const copy = this.compiled.get(item);
+    if (copy) return copy();
+    const document = toDocument(this.schema, item, this.dialect);
+    const reads = (this.reads.get(item) ?? 0) + 1;
+    if (this.reads.size >= MAX_COUNTED) this.reads.clear();
+    this.reads.set(item, reads);
+    if (reads === READS_BEFORE_COMPILING && copy === undefined)
+      this.compiled.set(item, this.compile(item, document) ?? null);
+    return document;
+  }
+
+  /** JSON is a literal with the same meaning in JavaScript, except for a key named `__proto__`. */
+  private compile(item: Item, document: unknown): Copy | undefined {
+    const { kept, text } = item[RESERVED]?.M ?? {};
+    if (kept || text || !isJson({ M: item })) return undefined;
+    const json = JSON.stringify(document);
+    if (json.length < MIN_JSON_LENGTH || json.includes('"__proto__"')) return undefined;
+    if (this.latest?.json !== json) this.latest = { json, copy: compileFunction(`return ${json}`) as Copy };
+    return this.latest.copy;
+  }
+}
+
+function isJson({ M, L, N, B, SS, NS, BS }: Attribute): boolean {
+  if (M ?? L) return (L ?? Object.values(M!)).every(isJson);
+  return N === undefined ? (B ?? SS ?? NS ?? BS) === undefined : typeof parseNumber(N) === 'number';
+}

@@ -1,0 +1,100 @@
+import { BoundTable } from '../../bindings/table.ts';
+import { HttpError } from '../../../core/errors.ts';
+import { buildRequest } from '../../../io/http/body.ts';
+import { logLine, stringify } from '../../../core/items/json.ts';
+import { scriptDialect } from '../../../core/items/values.ts';
+import type { BindingSpec } from '../../../core/spec/spec.ts';
+import { scriptResponse } from './curl-response.ts';
+import { documentOperations } from './documents.ts';
+import { crc64, encodings } from './encodings.ts';
+import { api, errorClasses, EventingError } from './errors.ts';
+import type { Scope } from './realm-view.ts';
+import { specMakers, subDocumentOperations } from './sub-documents.ts';
+import { isTable, tableGlobal } from './tables.ts';
+
+/** Everything that a script sees besides the language itself. */
+export function scriptGlobals(scope: Scope): Record<string, unknown> {
+  const urls = new Map<unknown, string>();
+  function bind(name: string, spec: BindingSpec): unknown {
+    if (spec.kind === 'constant') return spec.value;
+    if (spec.kind === 'table')
+      return tableGlobal(scope, new BoundTable(name, spec, scope.revision, scriptDialect));
+    // All that logging the binding can show. Credentials never reach this thread.
+    const binding = Object.freeze({ hostname: spec.url });
+    urls.set(binding, name);
+    return binding;
+  }
+
+  const log = (...values: unknown[]): void =>
+    scope.operations?.log(logLine(values.map((value) => (isTable(value) ? String(value) : value))));
+  const curl = api((method: unknown, binding: unknown, options?: unknown) => {
+    const name = urls.get(binding);
+    if (name === undefined) throw new HttpError('curl: the second argument must be a URL binding.');
+    return scriptResponse(scope.running.operations.http(name, buildRequest(method, options, stringify)));
+  });
+  const shared = { log, curl, crc64, ...timerOperations(scope) };
+  const operations = Object.entries({ ...documentOperations(scope), ...subDocumentOperations(scope) });
+
+  return {
+    ...shared,
+    ...errorClasses,
+    couchbase: {
+      ...shared,
+      ...encodings,
+      ...Object.fromEntries(operations.map(([name, each]) => [name, api(each)])),
+      ...specMakers,
+    },
+    console: { log, debug: log, info: log, warn: log, error: log },
+    Date: dateOn(scope),
+    ...Object.fromEntries(
+      Object.entries(scope.revision.spec.bindings).map(([name, spec]) => [name, bind(name, spec)]),
+    ),
+  };
+}
+
+function timerOperations(scope: Scope): Record<string, unknown> {
+  function nameOf(caller: string, callback: unknown): string {
+    if (typeof callback === 'function' && scope.functions.get(callback.name) === callback)
+      return callback.name;
+    for (const [name, candidate] of scope.functions) if (candidate === callback) return name;
+    throw new EventingError(`${caller}: the callback must be a top-level function of the script.`);
+  }
+  return {
+    createTimer(callback: unknown, date: unknown, given: unknown, context: unknown): string {
+      const { timers, operations } = scope.running;
+      const { reference, pk, due, json } = timers.toCreate(
+        nameOf('createTimer', callback),
+        date,
+        given,
+        context,
+      );
+      operations.createTimer(pk, due, json);
+      return reference;
+    },
+    cancelTimer(callback: unknown, reference: unknown): boolean {
+      const { timers, operations } = scope.running;
+      const pk = timers.toCancel(nameOf('cancelTimer', callback), reference);
+      const pending = operations.hasTimer(pk);
+      if (pending) operations.cancelTimer(pk);
+      return pending;
+    },
+  };
+}
+
+/** `Date` on the host's clock, which in local mode can jump. */
+function dateOn(scope: Scope): DateConstructor {
+  const now = (): number => scope.now();
+  const clocked: DateConstructor = new Proxy(Date, {
+    construct: (target, args: unknown[], newTarget) =>
+      Reflect.construct(
+        target,
+        args.length > 0 ? args : [now()],
+        // The result is the same, but constructing for a proxy is slow.
+        newTarget === clocked ? target : newTarget,
+      ) as Date,
+    apply: () => new Date(now()).toString(),
+  });
+  Date.now = now;
+  Date.prototype.constructor = clocked;
+  return clocked;
+}

@@ -1,0 +1,144 @@
+import type { BoundTable } from '../../bindings/table.ts';
+import { SECOND } from '../../../core/clock.ts';
+import { casOf, withoutMark } from '../../../core/items/content.ts';
+import { withExpiry } from '../../../core/items/documents.ts';
+import type { Item } from '../../../core/items/item.ts';
+import { refused, succeeded, type Refused, type Result } from './results.ts';
+import type { Scope } from './realm-view.ts';
+import { assertDocument, assertWritable, lastingMetadata, tableBehind } from './tables.ts';
+
+type Decision = { readonly next: Item | undefined } | Refused;
+
+/** The item that the `(binding, meta, …, options)` of a `couchbase.*` operation names. */
+export class Target {
+  readonly table: BoundTable;
+  readonly id: string;
+  private readonly meta: Record<string, unknown>;
+  private readonly recurse: boolean;
+
+  constructor(
+    private readonly scope: Scope,
+    private readonly caller: string,
+    access: 'r' | 'rw',
+    binding: unknown,
+    meta: unknown,
+    options?: unknown,
+  ) {
+    this.table = tableBehind(caller, binding);
+    this.meta = (meta ?? {}) as Record<string, unknown>;
+    const { id } = this.meta;
+    if (id === undefined || id === '' || typeof id === 'function' || typeof id === 'symbol')
+      throw this.misuse('the second argument must be an object with an "id".');
+    if (access === 'rw') assertWritable(this.table);
+    this.id = this.table.id(id);
+    if (options && typeof options !== 'object') throw this.misuse('the options must be an object.');
+    const recurse = (options as { self_recursion?: unknown } | undefined)?.self_recursion ?? false;
+    if (typeof recurse !== 'boolean') throw this.misuse('self_recursion must be true or false.');
+    this.recurse = recurse;
+  }
+
+  /** Epoch seconds, rounded down as in Couchbase. */
+  get expiry(): number | undefined {
+    const date = this.meta['expiry_date'];
+    if (date === undefined || date === null) return undefined;
+    if (date instanceof Date && !Number.isNaN(date.getTime()))
+      return Math.max(0, Math.floor(date.getTime() / SECOND));
+    throw this.misuse('meta.expiry_date must be a valid Date.');
+  }
+
+  /** Couchbase takes a CAS of 0 for none. */
+  private get cas(): string | undefined {
+    const cas = this.meta['cas'];
+    if (cas === undefined || cas === null || cas === '0' || cas === '') return undefined;
+    if (typeof cas === 'string') return cas;
+    throw this.misuse('meta.cas must be a string.');
+  }
+
+  misuse(message: string): TypeError {
+    return new TypeError(`couchbase.${this.caller}: ${message}`);
+  }
+
+  read(fresh = true): Item | undefined {
+    return this.live(this.scope.running.operations.read(this.table.name, this.id, fresh));
+  }
+
+  insert(document: unknown): Result {
+    assertDocument(document, TypeError);
+    const next = this.table.item(this.id, document, { expiry: this.expiry });
+    return this.swap(undefined, (item) => (item ? refused('key_already_exists') : { next }));
+  }
+
+  upsert(document: unknown): Result {
+    const item = this.itemFor(document);
+    this.write(item);
+    return succeeded(this.table, this.id, item);
+  }
+
+  replace(document: unknown): Result {
+    return this.overwrite(this.itemFor(document));
+  }
+
+  delete(): Result {
+    return this.overwrite(undefined);
+  }
+
+  /** Sets the expiry whatever `meta.cas` says. */
+  touch(expiry: number): Result {
+    return this.swap(this.read(), (item) =>
+      item ? { next: withExpiry(this.table.schema, withoutMark(item), expiry) } : refused('key_not_found'),
+    );
+  }
+
+  /** Changes an item that must exist, and must match `meta.cas` if that is given. */
+  modify(change: (item: Item) => Decision): Result {
+    const { cas } = this;
+    return this.swap(this.read(), (item) => {
+      if (!item) return refused('key_not_found');
+      return cas && cas !== casOf(item) ? refused('cas_mismatch') : change(item);
+    });
+  }
+
+  /** As `modify`, for a change that takes nothing from the item. */
+  private overwrite(next: Item | undefined): Result {
+    const { trigger } = this.scope.running;
+    const isTrigger = trigger.kind === 'change' && this.table.isSource && trigger.id === this.id;
+    if (this.cas !== undefined || !isTrigger) return this.modify(() => ({ next }));
+    // Without a CAS, only a plain write keeps a newer version of the triggering item from being lost.
+    const item = this.read();
+    if (!item) return refused('key_not_found');
+    this.write(next);
+    return succeeded(this.table, this.id, next ?? item);
+  }
+
+  /** Swaps the item until `decide` refuses or no other writer comes between. `stored` is the first guess. */
+  private swap(stored: Item | undefined, decide: (live: Item | undefined) => Decision): Result {
+    const { operations } = this.scope.running;
+    for (;;) {
+      const decision = decide(this.live(stored));
+      if ('error' in decision) return decision;
+      const { done, current } = operations.swap(
+        this.table.name,
+        this.id,
+        stored,
+        decision.next,
+        this.recurse,
+      );
+      if (done) return succeeded(this.table, this.id, current ?? stored!);
+      stored = current;
+    }
+  }
+
+  private itemFor(document: unknown): Item {
+    assertDocument(document, TypeError);
+    const { scope, table, id, expiry } = this;
+    return table.item(id, document, { ...lastingMetadata(scope, table, id), expiry });
+  }
+
+  private write(item: Item | undefined): void {
+    this.scope.running.operations.write(this.table.name, this.id, item && JSON.stringify(item), this.recurse);
+  }
+
+  private live(item: Item | undefined): Item | undefined {
+    return this.table.live(item, this.scope.now());
+  }
+}

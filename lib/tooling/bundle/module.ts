@@ -1,0 +1,26 @@
+import {
+  buildSync,
+  formatMessagesSync,
+  type BuildFailure,
+  type BuildOptions,
+  type BuildResult,
+} from 'esbuild';
+import { UserError } from '../../core/errors.ts';
+import { bundleOptions } from './bundle.ts';
+
+/** Bundles code that includes a user's module. What is wrong with it is the user's to mend, with file and line. */
+export function bundleUserCode<Options extends BuildOptions>(options: Options): BuildResult<Options> {
+  try {
+    return buildSync<BuildOptions>({
+      ...bundleOptions,
+      absWorkingDir: process.cwd(),
+      ...options,
+    }) as BuildResult<Options>;
+  } catch (cause) {
+    const { errors } = cause as Partial<BuildFailure>;
+    if (!errors?.length) throw cause;
+    throw new UserError(formatMessagesSync(errors, { kind: 'error', color: false }).join('').trim(), {
+      cause,
+    });
+  }
+}

@@ -1,0 +1,143 @@
+import type { Identifier, Node } from 'estree';
+import { getOwn } from '../../core/items/item.ts';
+import { problem, type Advice, type Problem } from './finding.ts';
+import { findGuards, isProbed, type Guards } from './guards.ts';
+import { isBuiltIn, SCRIPT_GLOBALS, type Bindings } from './names.ts';
+import { propertyName, type Script, type Use } from './parsed-script.ts';
+import { ANALYTICS, ASYNC, MODULES, SQL, TABLE_READS, TABLE_WRITES } from './unsupported.ts';
+
+/** What a name is used as. An `indexed` name is a table unless it is a constant. */
+export interface Role {
+  readonly as: 'table' | 'indexed' | 'url' | 'value';
+  readonly writes?: boolean;
+}
+
+const QUERY_FUNCTIONS = new Map([
+  ['N1QL', SQL],
+  ['N1qlQuery', SQL],
+  ['ANALYTICS', ANALYTICS],
+]);
+const absent = (name: string, remedy: string): [string, Advice] => [
+  name,
+  { message: `A script is synchronous, and has no ${name}.`, remedy },
+];
+const UNAVAILABLE = new Map([
+  ['require', MODULES],
+  ['Promise', ASYNC],
+  ...['setTimeout', 'setInterval', 'setImmediate', 'queueMicrotask'].map((name) =>
+    absent(name, 'Use createTimer.'),
+  ),
+  ...['fetch', 'XMLHttpRequest'].map((name) => absent(name, 'Use curl with a URL binding.')),
+]);
+
+/** Checks each use of a name that the script does not declare. */
+export function* globalUses(script: Script, bindings: Bindings | undefined): Iterable<Problem> {
+  const guards = findGuards(script);
+  const created = createdGlobals(script);
+  for (const [name, uses] of script.globals) {
+    const binding = bindings && getOwn(bindings, name);
+    if (binding) {
+      for (const { identifier } of uses)
+        yield* misuse(identifier, roleOf(script, identifier), binding, guards);
+    } else if (
+      !created.has(name) &&
+      !SCRIPT_GLOBALS.has(name) &&
+      name !== 'console' &&
+      (UNAVAILABLE.has(name) || !isBuiltIn(name))
+    ) {
+      yield* undeclared(script, uses, bindings !== undefined, guards);
+    }
+  }
+}
+
+/** Globals that come to exist without a declaration in scope. */
+export function createdGlobals(script: Script): Set<string> {
+  const names = new Set<string>();
+  for (const [name, uses] of script.globals) {
+    if (uses.some((use) => use.isWriteOnly() && !use.from.isStrict)) names.add(name);
+  }
+  for (const node of script.nodes) {
+    if (node.type === 'FunctionDeclaration') {
+      // Outside strict mode, a function declared in a block is visible after the block too.
+      const { scope } = script.variable(node.id)!;
+      if (scope !== scope.variableScope && !scope.isStrict) names.add(node.id.name);
+    } else if (node.type === 'MemberExpression' && script.isWritten(node)) {
+      const onGlobal = node.object.type === 'ThisExpression' || script.isGlobal(node.object, 'globalThis');
+      const name = propertyName(node);
+      if (onGlobal && name) names.add(name);
+    }
+  }
+  return names;
+}
+
+function* misuse(node: Identifier, role: Role, binding: Bindings[string], guards: Guards): Iterable<Problem> {
+  const severity = (): Problem['severity'] => (guards.isCaught(node) ? 'warning' : 'error');
+  if ((role.as === 'table' || role.as === 'url') && role.as !== binding.kind) {
+    yield problem(severity(), node, {
+      message: `${node.name} is a ${KINDS[binding.kind]} binding, and this call needs a ${KINDS[role.as]} binding.`,
+      remedy: 'Pass another binding, or change how this one is declared.',
+    });
+  } else if (role.writes && binding.kind === 'table' && binding.access === 'r') {
+    yield problem(severity(), node, {
+      message: `${node.name} is a read-only binding, so this write throws.`,
+      remedy: 'Give the binding read-write access, or write to another one.',
+    });
+  }
+}
+
+const KINDS = { table: 'table', indexed: 'table', url: 'URL', constant: 'constant' };
+
+/** One finding for a name is enough: its first error, or else its first warning. */
+function undeclared(script: Script, uses: readonly Use[], bindingsKnown: boolean, guards: Guards): Problem[] {
+  const probed = uses.some(({ identifier }) => isProbed(script, identifier));
+  const problems = uses.flatMap((use): Problem | [] => {
+    const node = use.identifier;
+    const { name } = node;
+    if (isProbed(script, node)) return [];
+    const query = QUERY_FUNCTIONS.get(name);
+    if (query && script.isCalled(node)) return problem('error', node, query);
+    if (probed) return [];
+
+    const severity = guards.isTentative(node) ? 'warning' : 'error';
+    const unavailable = UNAVAILABLE.get(name);
+    if (unavailable && (script.isCalled(node) || name === 'Promise'))
+      return problem(severity, node, unavailable);
+    const notDefined = (remedy: string): Problem =>
+      problem('warning', node, {
+        message: `${name} is not defined, so this line throws a ReferenceError.`,
+        remedy,
+      });
+    if (script.isCalled(node)) return notDefined('Define the function in the script.');
+    if (use.isWrite()) return notDefined('Declare it with var, let or const.');
+    if (!bindingsKnown) return [];
+
+    const role = roleOf(script, node);
+    if (role.as === 'value') return notDefined('Declare it, or add a binding of that name.');
+    return problem(severity, node, {
+      message: `${name} is used as a ${KINDS[role.as]} binding, and no binding has that name.`,
+      remedy: "Add it to the function's bindings, or correct the name.",
+    });
+  });
+  const error = problems.find(({ severity }) => severity === 'error');
+  return error ? [error] : problems.slice(0, 1);
+}
+
+export function roleOf(script: Script, node: Node): Role {
+  const member = script.memberOf(node);
+  if (member) return { as: member.computed ? 'indexed' : 'value', writes: script.isWritten(member) };
+  const call = script.parent(node);
+  if (call?.type !== 'CallExpression') return { as: 'value' };
+
+  const { callee } = call;
+  const operation =
+    (callee.type === 'MemberExpression' &&
+      script.isGlobal(callee.object, 'couchbase') &&
+      propertyName(callee)) ||
+    '';
+  if (call.arguments[1] === node && (operation === 'curl' || script.isGlobal(callee, 'curl')))
+    return { as: 'url' };
+  const writes = TABLE_WRITES.has(operation);
+  return call.arguments[0] === node && (writes || TABLE_READS.has(operation))
+    ? { as: 'table', writes }
+    : { as: 'value' };
+}

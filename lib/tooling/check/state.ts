@@ -1,0 +1,89 @@
+import type { Node } from 'estree';
+import { problem, type Problem } from './finding.ts';
+import { initialValue, isFunction, propertyName, type Script, type Use } from './parsed-script.ts';
+
+const ARRAY_CHANGES = /^(push|pop|shift|unshift|splice|sort|reverse|fill|copyWithin)$/;
+const COLLECTION_CHANGES = /^(set|add|delete|clear)$/;
+const CHANGING_METHODS = new Map([
+  ['Array', ARRAY_CHANGES],
+  ['Date', /^set/],
+  ...['Map', 'Set', 'WeakMap', 'WeakSet'].map((name) => [name, COLLECTION_CHANGES] as const),
+]);
+
+/** Top-level variables that change after the script has loaded. Each thread would have its own copy. */
+export function* mutableState(script: Script): Iterable<Problem> {
+  const runsAtLoad: (node: Node) => boolean = script.surroundings((node, parent) => {
+    if (!parent) return true;
+    // A function that is called on the spot, or is a callback, runs when the code around it does.
+    if (!isFunction(node) || parent.type === 'CallExpression') return undefined;
+    return script.isOnlyCalled(node, runsAtLoad);
+  });
+  const fields = new Map<Node, Map<string | undefined, Node>>();
+  const fieldOf = (object: Node, name: string | undefined): Node | undefined => {
+    if (object.type !== 'ObjectExpression' || name === undefined) return undefined;
+    if (!fields.has(object)) {
+      const properties = object.properties.filter((property) => property.type === 'Property');
+      fields.set(object, new Map(properties.map((property) => [propertyName(property), property.value])));
+    }
+    return fields.get(object)!.get(name);
+  };
+
+  for (const [name, variable] of script.topLevel) {
+    const change = (variable.references as Use[]).find(
+      (use) =>
+        (use.isWrite() || mutates(script, use.identifier, initialValue(variable), fieldOf)) &&
+        !runsAtLoad(use.identifier),
+    );
+    if (!change) continue;
+    const declared = variable.identifiers[0]!.loc!.start.line;
+    yield problem('error', change.identifier, {
+      message: `This changes the top-level variable ${name} (line ${declared}), but calls share no state: they run on many threads and Lambdas.`,
+      remedy:
+        'Keep the value in a table, for instance with couchbase.increment, or declare it inside the function.',
+    });
+  }
+}
+
+/**
+ * Whether a use changes data that is visibly the variable's own. A value of unknown origin may be a
+ * binding under another name, and writing to that is no state.
+ */
+function mutates(
+  script: Script,
+  use: Node,
+  value: Node | undefined,
+  fieldOf: (object: Node, name: string | undefined) => Node | undefined,
+): boolean {
+  const kind = value && containerKind(script, value);
+  if (!kind) return false;
+  const member = script.memberOf(use);
+  if (!member) {
+    const call = script.parent(use);
+    return (
+      call?.type === 'CallExpression' &&
+      call.arguments[0] === use &&
+      isObjectMethod(script, call.callee, /^(assign|definePropert)/)
+    );
+  }
+  if (script.isWritten(member)) return true;
+  const name = propertyName(member);
+  if (script.isCalled(member)) return CHANGING_METHODS.get(kind)?.test(name ?? '') ?? false;
+  return mutates(script, member, fieldOf(value, name), fieldOf);
+}
+
+function containerKind(script: Script, value: Node): string | undefined {
+  if (value.type === 'ArrayExpression') return 'Array';
+  if (value.type === 'ObjectExpression') return 'Object';
+  if (value.type === 'CallExpression')
+    return isObjectMethod(script, value.callee, /^create$/) ? 'Object' : undefined;
+  if (value.type !== 'NewExpression') return undefined;
+  return ['Object', ...CHANGING_METHODS.keys()].find((name) => script.isGlobal(value.callee, name));
+}
+
+function isObjectMethod(script: Script, callee: Node, names: RegExp): boolean {
+  return (
+    callee.type === 'MemberExpression' &&
+    script.isGlobal(callee.object, 'Object') &&
+    names.test(propertyName(callee) ?? '')
+  );
+}

@@ -1,0 +1,57 @@
+import { problem, type Advice, type Problem } from './finding.ts';
+import { words } from './names.ts';
+import { isFunction, propertyName, type Script } from './parsed-script.ts';
+
+export const SQL: Advice = {
+  message: 'SQL++ (N1QL) is not supported.',
+  remedy:
+    'Use binding[key] for one document, or couchbase.query(binding, { partition, index }) for those of a partition key or an index.',
+};
+export const ANALYTICS: Advice = {
+  message: 'Analytics queries are not supported.',
+  remedy: 'Keep the aggregate in a table with couchbase.increment, or call an analytics service with curl.',
+};
+export const SEARCH: Advice = {
+  message: 'Search queries are not supported.',
+  remedy: 'Look documents up by an index with couchbase.query, or call a search service with curl.',
+};
+export const ASYNC: Advice = {
+  message: 'A script is synchronous: async functions, await and promises are not supported.',
+  remedy: 'Use the results of tables and curl directly, or write a module with defineFunction.',
+};
+export const MODULES: Advice = {
+  message: 'A script cannot use import, export or require.',
+  remedy:
+    'Keep its code in one file of top-level functions, or write a module with defineFunction as its default export.',
+};
+
+/** The members of `couchbase` that take a table binding first. */
+export const TABLE_WRITES = words('insert upsert replace delete touch increment decrement mutateIn');
+export const TABLE_READS = words('get lookupIn query');
+const OTHER_MEMBERS = words(`
+  MutateInSpec LookupInSpec log curl createTimer cancelTimer crc64 crc_64_go_iso base64Encode base64Decode
+  base64Float32ArrayEncode base64Float32ArrayDecode base64Float64ArrayEncode base64Float64ArrayDecode`);
+
+export function* unsupportedFeatures(script: Script): Iterable<Problem> {
+  for (const node of script.nodes) {
+    if (isFunction(node) && node.async) yield problem('error', node, ASYNC);
+    if (node.type === 'ImportExpression') yield problem('error', node, MODULES);
+  }
+  for (const { identifier } of script.usesOf('couchbase')) {
+    const member = script.memberOf(identifier);
+    const name = member && propertyName(member);
+    if (!name || script.parent(member)?.type === 'UnaryExpression' || script.isWritten(member)) continue;
+    if (/^n1ql/i.test(name)) yield problem('error', member, SQL);
+    else if (/^analytics/i.test(name)) yield problem('error', member, ANALYTICS);
+    else if (/^search/i.test(name)) yield problem('error', member, SEARCH);
+    else if (
+      ![TABLE_WRITES, TABLE_READS, OTHER_MEMBERS].some((known) => known.has(name)) &&
+      !(name in Object.prototype)
+    ) {
+      yield problem('warning', member, {
+        message: `couchbase.${name} does not exist.`,
+        remedy: 'Check its spelling.',
+      });
+    }
+  }
+}
