@@ -16,8 +16,6 @@ export default defineConfig({
     testTimeout: 60_000,
     hookTimeout: 120_000,
     maxWorkers: 2,
-    // Many tests drive real threads and processes, which a shared runner can starve. The report names any retry.
-    retry: process.env['CI'] ? 1 : 0,
     env: {
       AWS_ACCESS_KEY_ID: 'test',
       AWS_SECRET_ACCESS_KEY: 'test',

@@ -1,7 +1,5 @@
-import type { Metric, Telemetry } from '../lib/io/aws/host.ts';
+import { accumulate, isDuration, type Metric, type Telemetry } from '../lib/core/telemetry.ts';
 import { METRIC_DIMENSION, METRIC_NAMESPACE } from '../lib/core/spec/deployment.ts';
-
-const DURATIONS: ReadonlySet<Metric> = new Set(['Lag', 'TimerLateness']);
 
 /** Writes one JSON object per line, and metrics in CloudWatch's embedded format, which costs no request. */
 export class JsonTelemetry implements Telemetry {
@@ -19,15 +17,14 @@ export class JsonTelemetry implements Telemetry {
   }
 
   metric(name: Metric, value: number): void {
-    const earlier = this.metrics.get(name) ?? 0;
-    this.metrics.set(name, DURATIONS.has(name) ? Math.max(earlier, value) : earlier + value);
+    accumulate(this.metrics, name, value);
   }
 
   flush(): void {
     if (this.metrics.size === 0) return;
     const Metrics = Array.from(this.metrics.keys(), (Name) => ({
       Name,
-      Unit: DURATIONS.has(Name) ? 'Milliseconds' : 'Count',
+      Unit: isDuration(Name) ? 'Milliseconds' : 'Count',
     }));
     const _aws = {
       Timestamp: Date.now(),

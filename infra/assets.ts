@@ -2,11 +2,11 @@ import { AssetHashType, DockerImage } from 'aws-cdk-lib';
 import { Code, Runtime } from 'aws-cdk-lib/aws-lambda';
 import { packageFile } from '../lib/tooling/bundle/bundle.ts';
 import { bundleLambda, bundleWorkers } from '../lib/tooling/bundle/lambda.ts';
-import type { Plan } from './plan.ts';
+import type { FunctionPlan } from './plan.ts';
 
 export const RUNTIME = Runtime.NODEJS_24_X;
 
-export function workerCode({ code, codeId }: Plan): Code {
+export function workerCode({ code, codeId }: FunctionPlan): Code {
   const file = 'script' in code ? code.script.file : code.module;
   return asset(`${file} ${codeId}`, (outdir) => bundleWorkers(code, outdir));
 }

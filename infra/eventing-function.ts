@@ -7,7 +7,7 @@ import { LogGroup, RetentionDays, type ILogGroup } from 'aws-cdk-lib/aws-logs';
 import type { IStateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import { Construct } from 'constructs';
 import { UserError } from '../lib/core/errors.ts';
-import type { Metric as MetricName } from '../lib/io/aws/host.ts';
+import type { Metric as MetricName } from '../lib/core/telemetry.ts';
 import type { FunctionSpec } from '../lib/core/spec/spec.ts';
 import { EXPORTED, exportedProps, type ExportedProps } from './couchbase.ts';
 import { acknowledge } from './exceptions.ts';
@@ -17,7 +17,7 @@ import { Lifecycle } from './lifecycle.ts';
 import { createAlarms, createDashboard, functionMetric, type FunctionAlarms } from './monitoring.ts';
 import { joinNeighbours, warnOfCrowdedStream } from './neighbours.ts';
 import { checkLambdaOptions, nameOf } from './options.ts';
-import { planFunction, refuseSecrets, type Plan } from './plan.ts';
+import { planFunction, refuseSecrets, type FunctionPlan } from './plan.ts';
 import type { CouchbaseExportProps, EventingFunctionProps } from './props.ts';
 import { createStateTable, refuseForeignTable, streamOf } from './tables.ts';
 import { Workers } from './workers.ts';
@@ -108,7 +108,7 @@ export class EventingFunction extends Construct implements IGrantable, IConnecta
 }
 
 /** Applies every check, and gives the spec that the engine will read. */
-function specify(scope: Construct, props: ExportedProps): { plan: Plan; spec: FunctionSpec } {
+function specify(scope: Construct, props: ExportedProps): { plan: FunctionPlan; spec: FunctionSpec } {
   const { source, [EXPORTED]: exported } = props;
   const name = nameOf(scope, props);
   const streamArn = streamOf(source);

@@ -12,7 +12,7 @@ import {
 } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Construct } from 'constructs';
 import { MINUTE } from '../lib/core/clock.ts';
-import type { Metric as MetricName } from '../lib/io/aws/host.ts';
+import { isDuration, type Metric as MetricName } from '../lib/core/telemetry.ts';
 import { SWEEP_MINUTES } from '../lib/engine/lifecycle/sweep.ts';
 import { METRIC_DIMENSION, METRIC_NAMESPACE } from '../lib/core/spec/deployment.ts';
 
@@ -32,7 +32,7 @@ export function functionMetric(name: string, metricName: MetricName, options?: M
     namespace: METRIC_NAMESPACE,
     metricName,
     dimensionsMap: { [METRIC_DIMENSION]: name },
-    statistic: metricName === 'Lag' || metricName === 'TimerLateness' ? 'Maximum' : 'Sum',
+    statistic: isDuration(metricName) ? 'Maximum' : 'Sum',
     ...options,
   });
 }

@@ -15,7 +15,7 @@ import { namesSecret } from './fingerprint.ts';
 import type { EventingFunctionOptions, EventingFunctionProps } from './props.ts';
 
 /** A function that has passed every check of its code, bindings and settings. */
-export interface Plan {
+export interface FunctionPlan {
   readonly code: WorkerCode;
   readonly codeId: string;
   readonly bindings: Readonly<Record<string, BindingSpec>>;
@@ -26,11 +26,11 @@ export interface Plan {
   readonly warnings: readonly string[];
 }
 
-export function planFunction(props: EventingFunctionProps, exported?: ExportedFunction): Plan {
+export function planFunction(props: EventingFunctionProps, exported?: ExportedFunction): FunctionPlan {
   const given = Object.values(props.bindings ?? {});
   const bindings = bindingSpecs(props.bindings ?? {});
   const { code, warnings, source } = checkCode(props, bindings, exported);
-  const face = 'script' in code ? 'script' : 'module';
+  const runtime = 'script' in code ? 'script' : 'module';
   const writable = given.filter(({ spec }) => spec.kind === 'table' && spec.access === 'rw');
   const tables = (of: Binding[], withSource: boolean): ITable[] => [
     ...new Set([...of.flatMap(({ table }) => table ?? []), ...(withSource ? [props.source] : [])]),
@@ -39,7 +39,7 @@ export function planFunction(props: EventingFunctionProps, exported?: ExportedFu
     code,
     codeId: codeId(code),
     bindings,
-    settings: resolveSettings(face, { ...exported?.settings, ...givenSettings(props) }),
+    settings: resolveSettings(runtime, { ...exported?.settings, ...givenSettings(props) }),
     reads: tables(given, source !== undefined),
     writes: tables(writable, source === 'rw'),
     warnings,

@@ -8,17 +8,17 @@ import { Construct } from 'constructs';
 import { VARIABLES } from '../lib/core/spec/deployment.ts';
 import { DEFAULT_MEMORY_MB, lambdaTimeouts } from '../lib/core/spec/settings.ts';
 import type { FunctionSpec } from '../lib/core/spec/spec.ts';
-import type { Role } from '../lib/engine/lifecycle/worker-roles.ts';
+import type { WorkerRole } from '../lib/engine/lifecycle/worker-roles.ts';
 import { RUNTIME, workerCode } from './assets.ts';
 import { acknowledge } from './exceptions.ts';
 import { allow, grantStateTable, grantTable, lambdaRole } from './permissions.ts';
-import type { Plan } from './plan.ts';
+import type { FunctionPlan } from './plan.ts';
 import type { EventingFunctionProps } from './props.ts';
 
 /** What the parts of one function share. */
 export interface Parts {
   readonly props: EventingFunctionProps;
-  readonly plan: Plan;
+  readonly plan: FunctionPlan;
   readonly spec: FunctionSpec;
   readonly stateTable: ITable;
   readonly logGroup: ILogGroup;
@@ -27,7 +27,7 @@ export interface Parts {
 /** The four Lambdas that run the user's handlers, from one bundle and under one role. */
 export class Workers extends Construct {
   readonly role: IamRole;
-  readonly lambdas: Readonly<Record<Role, Lambda>>;
+  readonly lambdas: Readonly<Record<WorkerRole, Lambda>>;
   readonly connections?: Connections;
 
   constructor(scope: Construct, id: string, parts: Parts) {
@@ -46,7 +46,7 @@ export class Workers extends Construct {
       acknowledge(this.role, 'vpc');
     }
     const code = workerCode(plan);
-    const worker = (id: string, role: Role): Lambda =>
+    const worker = (id: string, role: WorkerRole): Lambda =>
       new Lambda(this, id, {
         description: `tablewake ${spec.name}: ${role}`,
         code,

@@ -3,7 +3,7 @@ import { keyAttributes, type KeySchema, type TableSchema } from '../core/items/i
 import { appPlan } from '../local/dev/app-plan.ts';
 import { Dev, type DevSettings } from '../local/dev/dev.ts';
 import { filePlan } from '../local/dev/file-plan.ts';
-import type { Plan } from '../local/dev/plan.ts';
+import type { DevPlan } from '../local/dev/plan.ts';
 import { synthesise } from '../local/dev/synth.ts';
 import type { Pairs } from './arguments.ts';
 import { hanging } from './format.ts';
@@ -37,7 +37,7 @@ export async function dev(file: string | undefined, options: DevOptions): Promis
   await once(signal, 'abort');
 }
 
-async function planApp(options: DevOptions, signal: AbortSignal): Promise<Plan | undefined> {
+async function planApp(options: DevOptions, signal: AbortSignal): Promise<DevPlan | undefined> {
   try {
     const stacks = await withProgress(
       () => 'Running the CDK app',

@@ -1,4 +1,4 @@
-import type { LogEntry } from '../local/dev/log-group.ts';
+import type { LogEntry } from '../core/telemetry.ts';
 import { errorLine, hanging } from './format.ts';
 
 /** A log entry without its time. A handler's own lines are shown whole. */

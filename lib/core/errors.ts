@@ -3,9 +3,18 @@ export class UserError extends Error {
   override name = 'UserError';
 }
 
+/** Marks a `TableError` that a caller treats apart from the rest. `NOT_A_NUMBER`: a counter met another value. */
+export type TableErrorCode = 'NOT_A_NUMBER';
+
 /** A table operation that a handler got wrong. It is thrown at the call, where a `catch` can see it. */
 export class TableError extends Error {
   override name = 'TableError';
+  declare readonly code?: TableErrorCode;
+
+  constructor(message?: string, options?: ErrorOptions & { readonly code?: TableErrorCode }) {
+    super(message, options);
+    if (options?.code) this.code = options.code;
+  }
 }
 
 /** An HTTP request that was refused or got no answer. A handler can catch it. */

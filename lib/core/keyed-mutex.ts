@@ -1,10 +1,10 @@
 import { ignore } from './deferred.ts';
 
 /** Runs jobs that share a key one at a time, in the order asked. */
-export class Turns {
+export class KeyedMutex {
   private readonly last = new Map<string, Promise<unknown>>();
 
-  take<T>(key: string, job: () => Promise<T>): Promise<T> {
+  runExclusive<T>(key: string, job: () => Promise<T>): Promise<T> {
     const result = this.last.get(key)?.then(job) ?? job();
     const end = result
       .then(ignore, ignore)

@@ -3,13 +3,13 @@ import { printable } from './items/json.ts';
 const MAX_TEXT = 8000;
 
 /** Whatever a handler threw, as data. */
-export interface Thrown {
+export interface SerializedError {
   /** As `String(error)` has it: "TypeError: x is not a function". */
   readonly error: string;
   readonly stack?: string;
 }
 
-export function describeThrown(thrown: unknown): Thrown {
+export function serializeError(thrown: unknown): SerializedError {
   try {
     const stack = thrown instanceof Error ? thrown.stack : undefined;
     const cause =

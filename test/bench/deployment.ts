@@ -1,7 +1,7 @@
 import type { Item } from '../../lib/core/items/item.ts';
 import { resolveSettings } from '../../lib/core/spec/settings.ts';
 import type { FunctionSpec } from '../../lib/core/spec/spec.ts';
-import type { Control } from '../../lib/engine/state/control.ts';
+import type { StoredControl } from '../../lib/engine/state/control.ts';
 import { row } from '../../lib/engine/state/rows.ts';
 import type { Workload } from './workloads.ts';
 
@@ -10,7 +10,7 @@ export const SEGMENTS = [0, 1, 2, 3];
 const SINCE = Date.now();
 
 /** The control row as the state machine leaves it for the Lambda that a workload invokes. */
-export function controlRow(face: 'script' | 'module', workload: Workload, endpoint: string): Item {
+export function controlRow(runtime: 'script' | 'module', workload: Workload, endpoint: string): Item {
   const table = (name: string, access: 'r' | 'rw') => ({ kind: 'table', table: name, access }) as const;
   const spec: FunctionSpec = {
     name: 'bench',
@@ -20,9 +20,9 @@ export function controlRow(face: 'script' | 'module', workload: Workload, endpoi
       lookup: table('lookup', 'r'),
       output: table('output', 'rw'),
       hook: { kind: 'url', url: `${endpoint}/hook` },
-      ...(face === 'script' && { source: table('source', 'rw') }),
+      ...(runtime === 'script' && { source: table('source', 'rw') }),
     },
-    settings: resolveSettings(face, {}),
+    settings: resolveSettings(runtime, {}),
   };
   const schemas = ['source', 'lookup', 'output'].map((name) => [
     name,
@@ -33,8 +33,8 @@ export function controlRow(face: 'script' | 'module', workload: Workload, endpoi
     versions: { onDeploy: 'a', timer: 'b', catchUp: 'c' },
     schedules: { group: 'bench', roleArn: 'arn:role', targetArn: 'arn:target' },
   };
-  const running: Control = { state: 'deployed', opening: 1, cutoff: 0, revision, wiring };
-  const special: Partial<Record<Workload, Control>> = {
+  const running: StoredControl = { state: 'deployed', opening: 1, cutoff: 0, revision, wiring };
+  const special: Partial<Record<Workload, StoredControl>> = {
     backfill: {
       ...running,
       backfill: { since: SINCE, segments: SEGMENTS.length },

@@ -1,6 +1,6 @@
 import type { Figure } from './arena.ts';
 
-const FACES = ['module', 'script'];
+const RUNTIMES = ['module', 'script'];
 
 /** Every figure of one match, as rows of a Markdown table. */
 export const DETAIL_HEADING =
@@ -13,13 +13,13 @@ export function detailRows(figures: Figure[]): string {
 /** How many times faster than each peer the two faces are. */
 export function ratioTable(matches: Figure[][]): string {
   const peers = [...new Set(matches.flat().map(({ contender }) => contender))].filter(
-    (name) => !FACES.includes(name),
+    (name) => !RUNTIMES.includes(name),
   );
   const rows = matches.map((figures) => {
     const wall = (name: string) => figures.find(({ contender }) => contender === name)?.wallMs ?? NaN;
     const ratios = (peer: string) =>
-      wall(peer) >= 0 ? FACES.map((face) => short(wall(peer) / wall(face))).join(' / ') : '';
-    return [figures[0]!.workload, figures[0]!.batch, FACES.map(wall).join(' / '), ...peers.map(ratios)];
+      wall(peer) >= 0 ? RUNTIMES.map((runtime) => short(wall(peer) / wall(runtime))).join(' / ') : '';
+    return [figures[0]!.workload, figures[0]!.batch, RUNTIMES.map(wall).join(' / '), ...peers.map(ratios)];
   });
   const heading = ['Workload', 'Batch', 'Our ms', ...peers];
   return [heading, heading.map((_, column) => (column ? '--:' : '---')), ...rows]
@@ -41,7 +41,7 @@ export function chart(matches: Figure[][]): string {
     ...figures
       .toSorted((a, b) => a.wallMs - b.wallMs)
       .map(({ contender, wallMs }) => {
-        const [ours, length] = [FACES.includes(contender), Math.round((wallMs / longest) * width)];
+        const [ours, length] = [RUNTIMES.includes(contender), Math.round((wallMs / longest) * width)];
         return `<text x="${left - 8}" y="${(y += row)}" text-anchor="end">${ours ? `tablewake ${contender}` : contender}</text>
 <rect x="${left}" y="${y - 13}" width="${length}" height="16" fill="${ours ? '#0b7285' : '#adb5bd'}"/>
 <text x="${left + length + 6}" y="${y}">${Math.round(wallMs)}</text>`;

@@ -6,7 +6,7 @@ import { text } from 'node:stream/consumers';
 import { expect, onTestFinished } from 'vitest';
 import { Aws } from '../../lib/io/aws/aws.ts';
 import { systemClock } from '../../lib/core/clock.ts';
-import { scriptDialect } from '../../lib/core/items/values.ts';
+import { scriptCodec } from '../../lib/core/items/values.ts';
 import type { Command } from '../../lib/core/spec/request.ts';
 import { LocalAws, type LocalAwsOptions } from '../../lib/local/aws/local-aws.ts';
 import type { AwsCall } from '../../lib/local/aws/protocol.ts';
@@ -105,7 +105,7 @@ export class Rig {
   /** A table by its construct's id, or one that is no part of the stack by its name. */
   table(id: string): SimulatedTable<Json> {
     const name = this.aws.dynamodb.tables.has(id) ? id : this.resource('DynamoDB', id).ref!;
-    return new SimulatedTable(this.aws, name, () => scriptDialect);
+    return new SimulatedTable(this.aws, name, () => scriptCodec);
   }
 
   /** The function's state table, which may have outlived its stack. */

@@ -2,7 +2,7 @@ import type { DynamoDBRecord } from 'aws-lambda';
 import { SECOND } from '../../lib/core/clock.ts';
 import { toDocument } from '../../lib/core/items/documents.ts';
 import type { Item } from '../../lib/core/items/item.ts';
-import { moduleDialect } from '../../lib/core/items/values.ts';
+import { moduleCodec } from '../../lib/core/items/values.ts';
 import type { Simulation } from '../../lib/local/index.ts';
 import { ItemsModel } from './items-model.ts';
 import type { Copy, Doc, Line, Ring } from './program.ts';
@@ -30,7 +30,7 @@ export class Model {
     this.began = timeline.now();
     this.items = new ItemsModel(
       violate,
-      () => chance.troubles + this.operations + (this.operation ? 0.5 : 0),
+      () => chance.faultCount + this.operations + (this.operation ? 0.5 : 0),
     );
     this.timers = new TimersModel(violate, () => timeline.now());
     sim.recording.log = (line) => this.logged(line);
@@ -124,7 +124,7 @@ export class Model {
     stream!.read(({ id, json, generation }) => {
       const record = JSON.parse(json) as DynamoDBRecord;
       const [before, after] = [record.dynamodb!.OldImage, record.dynamodb!.NewImage].map(
-        (image) => image && (toDocument(schema, image as Item, moduleDialect) as T),
+        (image) => image && (toDocument(schema, image as Item, moduleCodec) as T),
       );
       const own = generation > 0;
       this.tell(`${own ? 'own' : 'outside'} ${table}[${id}] = ${JSON.stringify(after)}`);

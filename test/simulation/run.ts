@@ -15,19 +15,19 @@ const STEPS = 7;
  */
 export async function runSeed(seed: number): Promise<Model> {
   const dice = new Dice(`plan ${seed}`);
-  const face = seed % 10 === 0 ? 'script' : 'module';
+  const runtime = seed % 10 === 0 ? 'script' : 'module';
   const feedBoundary = dice.oneIn(3) ? 'everything' : 'from_now';
   const settings = {
     feedBoundary,
     shards: dice.pick([1, 1, 2, 3]),
     batchSize: dice.pick([1, 3, 10, 100]),
   } as const;
-  const sim = await simulate({ ...programs[face]({ rev: 1, broken: false }), ...settings, seed });
+  const sim = await simulate({ ...programs[runtime]({ rev: 1, broken: false }), ...settings, seed });
   const model = new Model(sim);
   const restore = seed % 25 === 0 ? undefined : takeShortcut(sim.aws, new Dice(`delays ${seed}`));
-  model.tell(`seed ${seed}: ${face} ${JSON.stringify(settings)}`);
+  model.tell(`seed ${seed}: ${runtime} ${JSON.stringify(settings)}`);
   try {
-    await new Life(sim, model, dice, seed, programs[face], feedBoundary === 'everything').live();
+    await new Life(sim, model, dice, seed, programs[runtime], feedBoundary === 'everything').live();
   } catch (error) {
     model.violate(`The run ended with ${(error as Error).stack}`);
   } finally {

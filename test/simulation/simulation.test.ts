@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { runSeed } from './run.ts';
 
 // Every tenth seed runs a script, and every 25th sends its requests over sockets.
-test.each([1, 2, 3, 4, 5, 10, 25])('seed %i breaks no guarantee', { retry: 0 }, async (seed) => {
+test.each([1, 2, 3, 4, 5, 10, 25])('seed %i breaks no guarantee', async (seed) => {
   const { violations, story, calls } = await runSeed(seed);
   expect(
     violations,

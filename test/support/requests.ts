@@ -44,7 +44,7 @@ export function after(sim: Simulation, matches: Matcher, job: (call: AwsCall) =>
 
 export function refuse(sim: Simulation, matches: Matcher, error: string, times = 1): void {
   const fail = (): never => {
-    sim.aws.chance.trouble();
+    sim.aws.chance.noteFault();
     throw new AwsError(error, 'Refused by the test.');
   };
   before(sim, matches, fail, times);

@@ -18,7 +18,7 @@ export interface TargetOptions {
 }
 
 /** A function and its resources. */
-export interface Target {
+export interface DeployedFunction {
   readonly name: string;
   readonly stateMachine: string;
   readonly state: StateTable;
@@ -46,7 +46,7 @@ export async function withAccount(
 export function withTarget(
   name: string,
   options: TargetOptions,
-  work: (target: Target, account: Account) => Promise<void>,
+  work: (target: DeployedFunction, account: Account) => Promise<void>,
 ): Promise<void> {
   return withAccount(options, async (account) => work(await account.find(name), account));
 }
@@ -81,7 +81,7 @@ export class Account {
     return new Map(found.sort(([a], [b]) => a.localeCompare(b)));
   }
 
-  async find(name: string): Promise<Target> {
+  async find(name: string): Promise<DeployedFunction> {
     const machines = await this.machines();
     const stateMachine = machines.get(name);
     const target = stateMachine === undefined ? undefined : await this.target(name, stateMachine);
@@ -93,16 +93,13 @@ export class Account {
   }
 
   /** Undefined for a state machine that only has a name like ours. */
-  async target(name: string, stateMachine: string): Promise<Target | undefined> {
+  async target(name: string, stateMachine: string): Promise<DeployedFunction | undefined> {
     const { tags } = await this.states.send(new ListTagsForResourceCommand({ resourceArn: stateMachine }));
     const tag = (wanted: string): string | undefined => tags?.find(({ key }) => key === wanted)?.value;
     const [stateTable, logGroup, streamLambda] = [TAGS.stateTable, TAGS.logGroup, TAGS.streamLambda].map(tag);
     if (!stateTable || !logGroup || !streamLambda) return undefined;
-    const { aws } = this;
-    const state = new StateTable(
-      { aws, clock: systemClock, stateTable },
-      new Requests(aws, undefined, RETRIES),
-    );
+    const host = { aws: this.aws, clock: systemClock, stateTable };
+    const state = new StateTable(host, new Requests(host, { retries: RETRIES }));
     return { name, stateMachine, state, logGroup, streamLambda, clockAhead: Number(tag(CLOCK_TAG) ?? 0) };
   }
 }

@@ -5,7 +5,7 @@ import {
 } from '@aws-sdk/client-cloudwatch-logs';
 import { setTimeout } from 'node:timers/promises';
 import { SECOND } from '../../core/clock.ts';
-import type { LogEntry } from '../../local/dev/log-group.ts';
+import type { LogEntry } from '../../core/telemetry.ts';
 import { span } from '../format.ts';
 import { entryText } from '../log-entry.ts';
 import { print, printJson, warn } from '../terminal.ts';

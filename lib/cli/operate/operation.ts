@@ -5,12 +5,12 @@ import { FAILURES } from '../../engine/calls/failures.ts';
 import { SECOND } from '../../core/clock.ts';
 import { ignore } from '../../core/deferred.ts';
 import { UserError } from '../../core/errors.ts';
-import type { Command, Request, Result } from '../../core/spec/request.ts';
+import type { Command, Request, ExecutionResult } from '../../core/spec/request.ts';
 import { readControl, type Control } from '../../engine/state/control.ts';
 import { INTERRUPTED, onInterrupt } from '../interruption.ts';
 import { withProgress } from '../progress.ts';
 import { print, printJson, warn } from '../terminal.ts';
-import { withTarget, type Account, type Target, type TargetOptions } from './account.ts';
+import { withTarget, type Account, type DeployedFunction, type TargetOptions } from './account.ts';
 
 export function operate(kind: Command, name: string, options: TargetOptions): Promise<void> {
   return withTarget(name, options, async (target, account) => {
@@ -44,7 +44,7 @@ export function replay(name: string, options: TargetOptions): Promise<void> {
   });
 }
 
-async function execute(kind: Command, target: Target, { states }: Account): Promise<string> {
+async function execute(kind: Command, target: DeployedFunction, { states }: Account): Promise<string> {
   const { executionArn } = await states.send(
     new StartExecutionCommand({
       stateMachineArn: target.stateMachine,
@@ -70,7 +70,7 @@ async function execute(kind: Command, target: Target, { states }: Account): Prom
         return undefined;
       }),
   );
-  if (status === 'SUCCEEDED') return (JSON.parse(output!) as Result).message;
+  if (status === 'SUCCEEDED') return (JSON.parse(output!) as ExecutionResult).message;
   const stopped = `The ${kind} was stopped (${status}). The next operation undoes what it left unfinished.`;
   throw new UserError(`${target.name}: ${(status === 'FAILED' && (cause ?? error)) || stopped}`);
 }

@@ -6,7 +6,13 @@ import { readControl } from '../../engine/state/control.ts';
 import { readStatus, type Status } from '../../engine/admin/inspect.ts';
 import { columns, counted, hanging, indented, moment, span } from '../format.ts';
 import { print, printJson } from '../terminal.ts';
-import { withAccount, withTarget, type Account, type Target, type TargetOptions } from './account.ts';
+import {
+  withAccount,
+  withTarget,
+  type Account,
+  type DeployedFunction,
+  type TargetOptions,
+} from './account.ts';
 
 interface Overview extends Status {
   readonly name: string;
@@ -51,7 +57,10 @@ export function status(name: string, options: TargetOptions): Promise<void> {
   });
 }
 
-async function readMapping({ config }: Account, { streamLambda }: Target): Promise<Overview['mapping']> {
+async function readMapping(
+  { config }: Account,
+  { streamLambda }: DeployedFunction,
+): Promise<Overview['mapping']> {
   const command = new ListEventSourceMappingsCommand({ FunctionName: `${streamLambda}:${ALIAS}` });
   try {
     const [found] = (await new LambdaClient(config).send(command)).EventSourceMappings ?? [];

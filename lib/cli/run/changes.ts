@@ -2,12 +2,12 @@ import { SECOND } from '../../core/clock.ts';
 import { expiryOf, toDocument, xattrsOf } from '../../core/items/documents.ts';
 import type { Item, TableSchema } from '../../core/items/item.ts';
 import { stringify } from '../../core/items/json.ts';
-import { moduleDialect } from '../../core/items/values.ts';
+import { moduleCodec } from '../../core/items/values.ts';
 import type { LocalDynamoDb } from '../../local/aws/dynamodb.ts';
-import type { Entry } from '../../local/aws/stream.ts';
+import type { StreamEntry } from '../../local/aws/stream.ts';
 
 /** All that happened to one document, from before the function's first write to after its last. */
-export interface Change {
+export interface DocumentChange {
   readonly table: string;
   readonly id: string;
   readonly change: 'created' | 'updated' | 'deleted' | 'expired';
@@ -22,10 +22,10 @@ interface StreamRecord {
   readonly dynamodb: { readonly OldImage?: Item; readonly NewImage?: Item };
 }
 
-type History = Map<string, { readonly first: Entry; readonly last: Entry }>;
+type History = Map<string, { readonly first: StreamEntry; readonly last: StreamEntry }>;
 
 /** Follows what a function and TTL do to tables. It reads their streams, so untouched items cost nothing. */
-export class Changes {
+export class ChangeTracker {
   private readonly histories = new Map<TableSchema, History>();
 
   constructor(dynamodb: LocalDynamoDb, names: readonly string[]) {
@@ -41,7 +41,7 @@ export class Changes {
   }
 
   /** By table and id. */
-  list(): Change[] {
+  list(): DocumentChange[] {
     return [...this.histories].flatMap(([table, history]) =>
       [...history]
         .sort(([a], [b]) => (a < b ? -1 : 1))
@@ -50,7 +50,7 @@ export class Changes {
   }
 }
 
-function recordOf({ json }: Entry): StreamRecord {
+function recordOf({ json }: StreamEntry): StreamRecord {
   return JSON.parse(json) as StreamRecord;
 }
 
@@ -59,7 +59,7 @@ function changeOf(
   id: string,
   first: StreamRecord,
   last: StreamRecord,
-): Change | undefined {
+): DocumentChange | undefined {
   const [before, after] = [first.dynamodb.OldImage, last.dynamodb.NewImage].map(
     (item) => item && contentOf(table, item),
   );
@@ -71,10 +71,13 @@ function changeOf(
   return { table: table.name, id, change, before: before?.doc, after: doc, ...metadata };
 }
 
-function contentOf(table: TableSchema, item: Item): Pick<Change, 'expiresAt' | 'xattrs'> & { doc: unknown } {
-  const [expiry, xattrs] = [expiryOf(table, item), xattrsOf(item, moduleDialect)];
+function contentOf(
+  table: TableSchema,
+  item: Item,
+): Pick<DocumentChange, 'expiresAt' | 'xattrs'> & { doc: unknown } {
+  const [expiry, xattrs] = [expiryOf(table, item), xattrsOf(item, moduleCodec)];
   return {
-    doc: toDocument(table, item, moduleDialect),
+    doc: toDocument(table, item, moduleCodec),
     expiresAt: expiry ? new Date(expiry * SECOND) : undefined,
     xattrs: Object.keys(xattrs).length > 0 ? xattrs : undefined,
   };

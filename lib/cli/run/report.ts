@@ -2,7 +2,7 @@ import { getOwn } from '../../core/items/item.ts';
 import { stringify } from '../../core/items/json.ts';
 import type { Failure, PendingTimer } from '../../engine/admin/inspect.ts';
 import { abridged, brief, counted, digits, errorLine, indented, moment, timerLines } from '../format.ts';
-import type { Change } from './changes.ts';
+import type { DocumentChange } from './changes.ts';
 
 /** What `run --json` prints. */
 export interface Report {
@@ -12,7 +12,7 @@ export interface Report {
   readonly now: Date;
   /** The table of each table binding. */
   readonly bindings: Readonly<Record<string, string>>;
-  readonly changes: readonly Change[];
+  readonly changes: readonly DocumentChange[];
   readonly logs: readonly string[];
   readonly timers: readonly PendingTimer[];
   readonly failures: readonly Failure[];
@@ -56,7 +56,7 @@ function groups<T>(items: readonly T[], keyOf: (item: T) => string): T[][] {
   return [...found.values()];
 }
 
-function tableTitle({ bindings }: Report, changes: readonly Change[]): string {
+function tableTitle({ bindings }: Report, changes: readonly DocumentChange[]): string {
   const { table } = changes[0]!;
   const aliases = Object.keys(bindings).filter((name) => bindings[name] === table && name !== table);
   const counts = groups(changes, ({ change }) => change).map(
@@ -65,7 +65,7 @@ function tableTitle({ bindings }: Report, changes: readonly Change[]): string {
   return `Table ${table}${aliases.length > 0 ? ` (${aliases.join(', ')})` : ''}: ${counts.join(', ')}`;
 }
 
-function changeLine({ id, change, before, after, expiresAt, xattrs }: Change): string {
+function changeLine({ id, change, before, after, expiresAt, xattrs }: DocumentChange): string {
   const parts = [
     change === 'created' && brief(stringify(after)),
     change === 'updated' && brief(difference(before, after)),

@@ -3,7 +3,7 @@ import { readDocuments } from '../../tooling/data/documents.ts';
 import { loadEntry } from '../../tooling/load/entry.ts';
 import { UserError } from '../../core/errors.ts';
 import { bind, checkOverrides } from '../../local/dev/bindings.ts';
-import { DeadEnd } from '../../local/dev/refusing-server.ts';
+import { RefusingServer } from '../../local/dev/refusing-server.ts';
 import { needsOf } from '../../local/dev/inferred-bindings.ts';
 import { SOURCE } from '../../local/simulator/prepare.ts';
 import type { SimulatedTable } from '../../local/simulator/simulated-table.ts';
@@ -14,7 +14,7 @@ import { INTERRUPTED, onInterrupt } from '../interruption.ts';
 import { overridesFrom, type BindingOptions } from '../overrides.ts';
 import { withProgress } from '../progress.ts';
 import { print, printJson, warn } from '../terminal.ts';
-import { Changes } from './changes.ts';
+import { ChangeTracker } from './changes.ts';
 import { describe, type Report } from './report.ts';
 
 export interface RunOptions extends BindingOptions {
@@ -32,8 +32,8 @@ export async function run(file: string, options: RunOptions): Promise<void> {
   const overrides = overridesFrom(options);
   const needs = await needsOf(loadEntry(file), options.function);
 
-  using deadEnd = await DeadEnd.start();
-  const { bindings, notes } = bind(needs, overrides, deadEnd);
+  using refusingServer = await RefusingServer.start();
+  const { bindings, notes } = bind(needs, overrides, refusingServer);
   await using sim = await simulate({ entry: file, function: options.function, bindings });
   checkOverrides([needs], overrides);
   using _ = onInterrupt(() => {
@@ -55,7 +55,7 @@ export async function run(file: string, options: RunOptions): Promise<void> {
 async function trial(sim: Simulation, options: RunOptions): Promise<Omit<Report, 'bindings'>> {
   const { data, key, table = new Map<string, string>(), advance } = options;
   for (const [name, file] of table) await loadOther(sim.table(name), name, file, key?.get(name));
-  const changes = new Changes(sim.aws.dynamodb, sim.tableNames());
+  const changes = new ChangeTracker(sim.aws.dynamodb, sim.tableNames());
   await deploy(sim);
 
   // The function sees no document before all are there, as it may read one while it handles another.

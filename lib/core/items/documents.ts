@@ -4,7 +4,7 @@ import { sameAttribute } from './content.ts';
 import { Encoder } from './encoder.ts';
 import { getOwn, RESERVED, setOwn, type Attribute, type Item, type TableSchema } from './item.ts';
 import { keyOf } from './keys.ts';
-import { decode, type Dialect } from './values.ts';
+import { decode, type ValueCodec } from './values.ts';
 
 /*
  * A document's fields are the item's attributes. What attributes cannot hold goes in the map `_tablewake`:
@@ -69,19 +69,19 @@ function isHidden(table: TableSchema, name: string): boolean {
   return name === RESERVED || (name === HIDDEN_EXPIRY && table.ttlAttribute === name);
 }
 
-export function toDocument(table: TableSchema, item: Item, dialect: Dialect): unknown {
+export function toDocument(table: TableSchema, item: Item, codec: ValueCodec): unknown {
   const reserved = reservedOf(item);
   const wrapped = reserved && (reserved['value'] ?? parse<Attribute>(reserved['text']));
-  if (wrapped) return decode(wrapped, dialect);
+  if (wrapped) return decode(wrapped, codec);
   const document: Record<string, unknown> = {};
   for (const name of Object.keys(item)) {
-    if (!isHidden(table, name)) setOwn(document, name, decode(item[name]!, dialect));
+    if (!isHidden(table, name)) setOwn(document, name, decode(item[name]!, codec));
   }
   if (!reserved) return document;
   for (const [name, field] of Object.entries(parse<Item>(reserved['kept']) ?? {})) {
     // An attribute that another program has set since is newer than the field that we kept.
     const isKey = name === table.partitionKey.name || name === table.sortKey?.name;
-    if (isKey || !Object.hasOwn(document, name)) setOwn(document, name, decode(field, dialect));
+    if (isKey || !Object.hasOwn(document, name)) setOwn(document, name, decode(field, codec));
   }
   return document;
 }
@@ -100,15 +100,15 @@ function parse<T>(attribute: Attribute | undefined): T | undefined {
   return attribute?.S === undefined ? undefined : (JSON.parse(attribute.S) as T);
 }
 
-export function xattrsOf(item: Item, dialect: Dialect): Record<string, unknown> {
+export function xattrsOf(item: Item, codec: ValueCodec): Record<string, unknown> {
   const xattrs = parse<Attribute>(reservedOf(item)?.['xattrs']);
-  return xattrs ? (decode(xattrs, dialect) as Record<string, unknown>) : {};
+  return xattrs ? (decode(xattrs, codec) as Record<string, unknown>) : {};
 }
 
 /** What must be passed to `toItem` for a changed document to keep the item's metadata. */
-export function metadataOf(table: TableSchema, item: Item, dialect: Dialect): Metadata {
+export function metadataOf(table: TableSchema, item: Item, codec: ValueCodec): Metadata {
   const expiry = table.ttlAttribute === HIDDEN_EXPIRY ? expiryOf(table, item) : undefined;
-  return { expiry, xattrs: xattrsOf(item, dialect) };
+  return { expiry, xattrs: xattrsOf(item, codec) };
 }
 
 export function isBinary(item: Item): boolean {

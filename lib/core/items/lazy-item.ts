@@ -1,7 +1,7 @@
 import type { Item } from './item.ts';
 
 /** An item, or the lack of one, as an object or as JSON. Most are wanted in one form only, so the other waits. */
-export class Held {
+export class LazyItem {
   private parsed: Item | undefined;
   private text: string | undefined;
 

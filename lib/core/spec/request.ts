@@ -27,7 +27,7 @@ export interface Wiring {
 }
 
 /** The output of an execution that succeeded. One that failed has its message as the cause. */
-export interface Result {
+export interface ExecutionResult {
   readonly message: string;
 }
 

@@ -1,6 +1,6 @@
 import { SECOND } from '../clock.ts';
 import { UserError } from '../errors.ts';
-import type { Face, Settings } from './spec.ts';
+import type { Runtime, Settings } from './spec.ts';
 
 const MB = 1024 * 1024;
 
@@ -9,7 +9,7 @@ const MAX_ON_DEPLOY_MS = 870 * SECOND;
 const MAX_CALL_MS = 600 * SECOND;
 
 /** Fills in the defaults, and refuses values that cannot work. */
-export function resolveSettings(face: Face, given: Partial<Settings>): Settings {
+export function resolveSettings(runtime: Runtime, given: Partial<Settings>): Settings {
   const feedBoundary = given.feedBoundary ?? 'from_now';
   if (feedBoundary !== 'from_now' && feedBoundary !== 'everything') {
     throw new UserError(`feedBoundary is ${JSON.stringify(feedBoundary)}. Use "from_now" or "everything".`);
@@ -28,7 +28,7 @@ export function resolveSettings(face: Face, given: Partial<Settings>): Settings 
     timeoutMs: within('timeout', given.timeoutMs ?? 60 * SECOND, 1, MAX_CALL_MS, ' ms', longer),
     retries: within(
       'retries',
-      given.retries ?? (face === 'script' ? 0 : 2),
+      given.retries ?? (runtime === 'script' ? 0 : 2),
       0,
       10,
       '',

@@ -66,4 +66,4 @@ export interface Settings {
 }
 
 /** Scripts are synchronous and see globals, as in Couchbase; modules come from `defineFunction`. */
-export type Face = 'script' | 'module';
+export type Runtime = 'script' | 'module';

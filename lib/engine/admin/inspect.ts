@@ -3,7 +3,7 @@ import { backfillShares, readProgress } from '../sources/catch-up/jobs.ts';
 import { toDocument } from '../../core/items/documents.ts';
 import type { Item } from '../../core/items/item.ts';
 import { parse } from '../../core/items/json.ts';
-import { moduleDialect } from '../../core/items/values.ts';
+import { moduleCodec } from '../../core/items/values.ts';
 import { firingOf, TIMER_PREFIX } from '../state/timer-rows.ts';
 import { readControl, type Control, type State } from '../state/control.ts';
 import type { StateTable } from '../state/state-table.ts';
@@ -81,7 +81,7 @@ export interface Failure extends Omit<FailureSummary, 'at'> {
 export async function listFailures(state: StateTable, limit = Infinity): Promise<Failure[]> {
   const { revision } = await readControl(state);
   const document = (item: Item | undefined): unknown =>
-    item && toDocument(revision!.tables[revision!.spec.source.table]!, item, moduleDialect);
+    item && toDocument(revision!.tables[revision!.spec.source.table]!, item, moduleCodec);
   const failureOf = async (row: Item): Promise<Failure> => {
     const [summary, trigger] = [summaryOf(row), await triggerOf(state, row)];
     const event =

@@ -2,16 +2,16 @@ import { messageOf } from '../../core/errors.ts';
 import { digest } from '../../core/items/content.ts';
 import { jsonIn } from '../state/rows.ts';
 import { deliver, type Delivered, type Task } from './deliver.ts';
-import type { Shift } from './invocation-scope.ts';
-import type { Thrown } from '../../core/serialized-error.ts';
+import type { InvocationScope } from './invocation-scope.ts';
+import type { SerializedError } from '../../core/serialized-error.ts';
 
 const MAX_CONCURRENT_ITEMS = 1000;
 /** Whole requests: two of BatchGetItem, or eight of BatchWriteItem. */
 const ITEMS_PER_TURN = 200;
 
 /** A task is to blame once the process has died this often with only that task running. */
-export const MAX_DEATHS = 2;
-export const KILLED_THE_WORKER: Thrown = {
+export const MAX_CRASHES = 2;
+export const KILLED_THE_WORKER: SerializedError = {
   error: 'The call killed its worker: it never yielded, ran out of memory or crashed the process.',
 };
 
@@ -19,7 +19,7 @@ export const KILLED_THE_WORKER: Thrown = {
 export type BatchResult = (Delivered | undefined)[];
 
 /** Delivers tasks in order for each item, and concurrently across items. */
-export async function runBatch(shift: Shift, tasks: readonly Task[]): Promise<BatchResult> {
+export async function runBatch(scope: InvocationScope, tasks: readonly Task[]): Promise<BatchResult> {
   // For each task, the index of its item's next one.
   const successors = new Int32Array(tasks.length).fill(-1);
   const latest = new Map<string, number>();
@@ -40,9 +40,9 @@ export async function runBatch(shift: Shift, tasks: readonly Task[]): Promise<Ba
       // All from the first undone task will come again, so starting a later one would only repeat it.
       for (let index = firsts[taken++]!; index >= 0 && index < firstUndone; index = successors[index]!) {
         try {
-          result[index] = await deliver(shift, tasks[index]!);
+          result[index] = await deliver(scope, tasks[index]!);
         } catch (error) {
-          if (firstUndone === Infinity) reportInterruption(shift, error);
+          if (firstUndone === Infinity) reportInterruption(scope, error);
           firstUndone = Math.min(firstUndone, index);
         }
       }
@@ -51,21 +51,21 @@ export async function runBatch(shift: Shift, tasks: readonly Task[]): Promise<Ba
   const runners: Promise<void>[] = [];
   while (runners.length < MAX_CONCURRENT_ITEMS && taken < firsts.length) {
     // The first calls' requests are on their way while the later calls start.
-    if (runners.length > 0 && runners.length % ITEMS_PER_TURN === 0) await shift.nextTurn();
+    if (runners.length > 0 && runners.length % ITEMS_PER_TURN === 0) await scope.nextTurn();
     runners.push(runLanes());
   }
   await Promise.all(runners);
   return result;
 }
 
-export function reportInterruption(shift: Shift, error: unknown): void {
-  shift.host.telemetry.report('warn', 'Work was interrupted and will be delivered again', {
+export function reportInterruption(scope: InvocationScope, error: unknown): void {
+  scope.host.telemetry.report('warn', 'Work was interrupted and will be delivered again', {
     cause: messageOf(error),
   });
-  shift.count('Interrupted');
+  scope.record('Interrupted');
 }
 
-interface Trace {
+interface CrashMarker {
   /** The task that was running alone, and how often the process has died under it. */
   readonly eventId?: string;
   readonly deaths: number;
@@ -75,29 +75,29 @@ interface Trace {
  * As `runBatch`, for a batch that may have killed a process before. It leaves a trace that an orderly end
  * removes. Finding one, it runs the tasks singly and notes each first, so the next death names the culprit.
  */
-export async function runSuspectBatch(
-  shift: Shift,
+export async function runBatchWithCrashMarker(
+  scope: InvocationScope,
   name: string,
   tasks: readonly Task[],
 ): Promise<BatchResult> {
   const key = { pk: `trace#${digest(name)}` };
-  const leave = (trace: Trace): Promise<void> =>
-    shift.state.put(key, { trace: { S: JSON.stringify(trace) } });
-  const found = jsonIn<Trace>(await shift.state.get(key), 'trace');
+  const leave = (trace: CrashMarker): Promise<void> =>
+    scope.state.put(key, { trace: { S: JSON.stringify(trace) } });
+  const found = jsonIn<CrashMarker>(await scope.state.get(key), 'trace');
   try {
-    if (found) return await runSingly(shift, tasks, found, leave);
+    if (found) return await runSingly(scope, tasks, found, leave);
     await leave({ deaths: 0 });
-    return await runBatch(shift, tasks);
+    return await runBatch(scope, tasks);
   } finally {
-    await shift.tidy((state) => state.delete(key));
+    await scope.tidy((state) => state.delete(key));
   }
 }
 
 async function runSingly(
-  shift: Shift,
+  scope: InvocationScope,
   tasks: readonly Task[],
-  found: Trace,
-  leave: (trace: Trace) => Promise<void>,
+  found: CrashMarker,
+  leave: (trace: CrashMarker) => Promise<void>,
 ): Promise<BatchResult> {
   const result: BatchResult = Array.from(tasks, () => undefined);
   try {
@@ -107,14 +107,14 @@ async function runSingly(
       // Tasks before the suspect run again, under its name, so that its count stands.
       if (index >= suspect) await leave({ eventId: task.trigger.eventId, deaths });
       result[index] = await deliver(
-        shift,
-        deaths >= MAX_DEATHS ? { ...task, condemned: KILLED_THE_WORKER } : task,
+        scope,
+        deaths >= MAX_CRASHES ? { ...task, poisoned: KILLED_THE_WORKER } : task,
       );
       // Ending here moves the checkpoint past the culprit, and the rest run at full speed again.
-      if (deaths >= MAX_DEATHS) break;
+      if (deaths >= MAX_CRASHES) break;
     }
   } catch (error) {
-    reportInterruption(shift, error);
+    reportInterruption(scope, error);
   }
   return result;
 }

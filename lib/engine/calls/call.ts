@@ -2,13 +2,13 @@ import { Interrupted } from '../../core/errors.ts';
 import type { Item } from '../../core/items/item.ts';
 import { CallOperations } from './call-operations.ts';
 import { Pending } from './pending.ts';
-import type { Shift } from './invocation-scope.ts';
-import type { Thrown } from '../../core/serialized-error.ts';
+import type { InvocationScope } from './invocation-scope.ts';
+import type { SerializedError } from '../../core/serialized-error.ts';
 import { handlerOf, type Trigger } from '../../core/trigger.ts';
 
 export type Outcome =
   | { readonly kind: 'done' }
-  | { readonly kind: 'failed'; readonly thrown: Thrown; readonly timedOut?: boolean }
+  | { readonly kind: 'failed'; readonly thrown: SerializedError; readonly timedOut?: boolean }
   | { readonly kind: 'interrupted'; readonly error: unknown }
   /** Another call of this function changed the item first, so this one must run again on `current`. */
   | { readonly kind: 'stale'; readonly current: Item };
@@ -25,17 +25,17 @@ export class Call {
   private controller?: AbortController;
   private spentMs = 0;
   private queues = 0;
-  private readonly troublesAtStart: number;
+  private readonly retriesAtStart: number;
 
   /** `onEnd` is called once the outcome is known and no write of this call can still land among the next call's. */
   constructor(
-    readonly shift: Shift,
+    readonly scope: InvocationScope,
     readonly trigger: Trigger,
     private readonly onEnd: (outcome: Outcome) => void,
   ) {
     this.pending = new Pending(this);
-    this.operations = new CallOperations(shift, this, this.pending);
-    this.troublesAtStart = shift.requests.troubles;
+    this.operations = new CallOperations(scope, this, this.pending);
+    this.retriesAtStart = scope.requests.retryCount;
   }
 
   get stopped(): boolean {
@@ -50,7 +50,7 @@ export class Call {
   }
 
   /** The handler has returned, or thrown. */
-  finish(thrown: Thrown | undefined): void {
+  finish(thrown: SerializedError | undefined): void {
     this.returned = thrown ? { kind: 'failed', thrown } : DONE;
     if (this.pending.operations === 0) this.stop(this.returned);
   }
@@ -67,10 +67,10 @@ export class Call {
   review(): void {
     const { outcome, returned, pending } = this;
     if (outcome && pending.effects === 0) {
-      if (this.shift.release(this)) this.onEnd(outcome);
+      if (this.scope.release(this)) this.onEnd(outcome);
     } else if (returned && pending.operations === 0) {
       // Code that a module left running may answer with another operation.
-      void this.shift.nextTurn().then(() => pending.operations === 0 && this.stop(returned));
+      void this.scope.nextTurn().then(() => pending.operations === 0 && this.stop(returned));
     }
   }
 
@@ -90,19 +90,22 @@ export class Call {
 
   /** Stops the call unless its handler may start now. Handlers ask this after a wait in a queue. */
   async mayStart(): Promise<boolean> {
-    if (!(await this.shift.mayStart())) this.stop({ kind: 'interrupted', error: this.shift.reasonToStop() });
+    if (!(await this.scope.mayStart())) this.stop({ kind: 'interrupted', error: this.scope.reasonToStop() });
     return !this.stopped;
   }
 
   charge(ms: number, limitMs: number): void {
     if (this.queues > 0 || (this.spentMs += ms) < limitMs) return;
-    const { troubles, trouble } = this.shift.requests;
-    if (troubles > this.troublesAtStart && this.pending.operations > 0) {
-      this.stop({ kind: 'interrupted', error: new Interrupted(`AWS held up the call: ${String(trouble)}`) });
+    const { retryCount, lastRetriedError } = this.scope.requests;
+    if (retryCount > this.retriesAtStart && this.pending.operations > 0) {
+      this.stop({
+        kind: 'interrupted',
+        error: new Interrupted(`AWS held up the call: ${String(lastRetriedError)}`),
+      });
     } else this.stop({ kind: 'failed', thrown: timeoutOf(this.trigger, limitMs), timedOut: true });
   }
 }
 
-export function timeoutOf(trigger: Trigger, limitMs: number): Thrown {
+export function timeoutOf(trigger: Trigger, limitMs: number): SerializedError {
   return { error: `TimeoutError: ${handlerOf(trigger)} timed out after ${limitMs / 1000} s.` };
 }

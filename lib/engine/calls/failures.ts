@@ -2,13 +2,13 @@ import { digest } from '../../core/items/content.ts';
 import type { Item } from '../../core/items/item.ts';
 import { jsonIn } from '../state/rows.ts';
 import type { StateTable } from '../state/state-table.ts';
-import type { Shift } from './invocation-scope.ts';
-import type { Thrown } from '../../core/serialized-error.ts';
+import type { InvocationScope } from './invocation-scope.ts';
+import type { SerializedError } from '../../core/serialized-error.ts';
 import { handlerOf, subjectOf, type Change, type TimerFiring } from '../../core/trigger.ts';
 
 export const FAILURES = 'failure';
 
-export interface FailureSummary extends Thrown {
+export interface FailureSummary extends SerializedError {
   /** The item's id or the timer's reference. */
   readonly id: string;
   readonly handler: string;
@@ -19,25 +19,25 @@ export interface FailureSummary extends Thrown {
 
 /** Keeps the event whole. Its key comes from the event, so failing twice leaves one failure. */
 export async function keepFailure(
-  shift: Shift,
+  scope: InvocationScope,
   trigger: Change | TimerFiring,
-  thrown: Thrown,
+  thrown: SerializedError,
 ): Promise<void> {
   const [id, handler] = [subjectOf(trigger)!, handlerOf(trigger)];
   const summary: FailureSummary = {
     id,
     handler,
     ...thrown,
-    at: shift.host.clock.now(),
-    revision: shift.revision.id,
+    at: scope.host.clock.now(),
+    revision: scope.revision.id,
   };
-  await shift.state.putWithPayload(
+  await scope.state.putWithPayload(
     { pk: FAILURES, sk: digest(trigger.eventId) },
     { failure: { S: JSON.stringify(summary) } },
     trigger,
   );
-  shift.host.telemetry.report('error', `${handler} failed`, { id, ...thrown });
-  shift.count('Failed');
+  scope.host.telemetry.report('error', `${handler} failed`, { id, ...thrown });
+  scope.record('Failed');
 }
 
 export function summaryOf(row: Item): FailureSummary {

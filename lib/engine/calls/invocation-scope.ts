@@ -3,15 +3,16 @@ import { Requests } from '../../io/aws/requests.ts';
 import { SECOND } from '../../core/clock.ts';
 import { ignore } from '../../core/deferred.ts';
 import { Interrupted } from '../../core/errors.ts';
-import type { Host, Invocation, Metric } from '../../io/aws/host.ts';
+import { accumulate, type Metric } from '../../core/telemetry.ts';
+import type { Host, Invocation } from '../../io/aws/host.ts';
 import type { Urls } from '../../io/http/urls.ts';
 import type { Revision } from '../state/control.ts';
-import type { Licence } from '../state/gate.ts';
+import type { Lease } from '../state/gate.ts';
 import { rowAddress } from '../state/rows.ts';
 import { StateTable } from '../state/state-table.ts';
 import type { Address } from '../../io/tables/address.ts';
-import { Tables, type Journal } from '../../io/tables/tables.ts';
-import type { Alarms } from '../state/wakeup-scheduler.ts';
+import { Tables, type WriteLogger } from '../../io/tables/tables.ts';
+import type { WakeupScheduler } from '../state/wakeup-scheduler.ts';
 import { Call, type Outcome } from './call.ts';
 import type { Handlers } from './handlers.ts';
 import type { Trigger } from '../../core/trigger.ts';
@@ -20,23 +21,23 @@ const TICK_MS = 50;
 /** Kept free before Lambda's deadline, to answer in. */
 const RESERVE_MS = 2 * SECOND;
 
-export interface ShiftOptions {
+export interface InvocationScopeOptions {
   readonly host: Host;
   readonly invocation: Invocation;
-  readonly licence: Licence;
+  readonly lease: Lease;
   readonly revision: Revision;
   readonly handlers: Handlers;
   readonly urls: Urls;
-  readonly alarms: (state: StateTable) => Alarms;
+  readonly wakeups: (state: StateTable) => WakeupScheduler;
   /** OnDeploy's differences: it logs its writes, and outwaits AWS since nothing delivers it again. */
-  readonly deploy?: { readonly journal: (shift: Shift) => Journal };
+  readonly deploy?: { readonly logWrite: (scope: InvocationScope) => WriteLogger };
 }
 
 /**
  * The calls of one invocation under one opening of the gate, and what they share. Once it ends, nothing that
  * belongs to it can send a request, even if Lambda thaws it during a later invocation.
  */
-export class Shift {
+export class InvocationScope {
   readonly host: Host;
   readonly revision: Revision;
   readonly handlers: Handlers;
@@ -44,25 +45,27 @@ export class Shift {
   readonly requests: Requests;
   readonly tables: Tables;
   readonly state: StateTable;
-  readonly alarms: Alarms;
+  readonly wakeups: WakeupScheduler;
   /** The handlers' names, once they have loaded. */
   names?: ReadonlySet<string>;
   private readonly calls = new Set<Call>();
-  private readonly counts = new Map<Metric, number>();
-  private readonly ticker = setInterval(() => this.tick(), TICK_MS);
-  private tickedAt = performance.now();
+  private readonly metrics = new Map<Metric, number>();
+  private readonly stopTicking: () => void;
+  private tickedAt: number;
   private turn?: Promise<void>;
   private unfenced?: StateTable;
   /** Why it ended, once it has. */
   private ended?: string;
 
-  constructor(private readonly options: ShiftOptions) {
+  constructor(private readonly options: InvocationScopeOptions) {
     const { host, revision, deploy } = options;
     ({ host: this.host, revision: this.revision, handlers: this.handlers, urls: this.urls } = options);
-    this.requests = new Requests(host.aws, () => this.fence(), deploy && Infinity);
+    this.requests = new Requests(host, { fence: () => this.fence(), retries: deploy ? Infinity : undefined });
     this.state = new StateTable(host, this.requests);
-    this.tables = new Tables(host, this.requests, revision.spec.source.table, deploy?.journal(this));
-    this.alarms = options.alarms(this.state);
+    this.tables = new Tables(host, this.requests, revision.spec.source.table, deploy?.logWrite(this));
+    this.wakeups = options.wakeups(this.state);
+    this.tickedAt = host.clock.monotonic();
+    this.stopTicking = host.clock.every(TICK_MS, () => this.tick());
   }
 
   call(trigger: Trigger): Promise<Outcome> {
@@ -80,7 +83,7 @@ export class Shift {
   }
 
   mayStart(): boolean | Promise<boolean> {
-    return !this.ended && this.hasTime() && this.options.licence.mayStart();
+    return !this.ended && this.hasTime() && this.options.lease.mayStart();
   }
 
   /** A call starts only if its whole timeout fits before Lambda's deadline. */
@@ -102,13 +105,9 @@ export class Shift {
     return rowAddress(this.state.schema, { pk });
   }
 
-  count(metric: Metric): void {
-    this.counts.set(metric, (this.counts.get(metric) ?? 0) + 1);
-  }
-
-  /** Reports the greatest of the values given. */
-  observe(metric: Metric, value: number): void {
-    this.counts.set(metric, Math.max(this.counts.get(metric) ?? 0, value));
+  /** Collects a metric, which is reported when the scope ends. */
+  record(metric: Metric, value = 1): void {
+    accumulate(this.metrics, metric, value);
   }
 
   /** The next turn of the event loop. */
@@ -118,7 +117,7 @@ export class Shift {
 
   /** Bookkeeping that must be tried even once the gate has closed. Nothing is lost if it fails. */
   tidy(job: (state: StateTable) => Promise<unknown>): Promise<void> {
-    this.unfenced ??= new StateTable(this.host, new Requests(this.host.aws, undefined, 2));
+    this.unfenced ??= new StateTable(this.host, new Requests(this.host, { retries: 2 }));
     return job(this.unfenced).then(ignore, ignore);
   }
 
@@ -132,8 +131,8 @@ export class Shift {
 
   end(): void {
     this.interrupt('The invocation has ended.');
-    clearInterval(this.ticker);
-    for (const [metric, count] of this.counts) this.host.telemetry.metric(metric, count);
+    this.stopTicking();
+    for (const [metric, value] of this.metrics) this.host.telemetry.metric(metric, value);
   }
 
   private start(trigger: Trigger): Promise<Outcome> {
@@ -145,11 +144,11 @@ export class Shift {
   }
 
   private fence(): Promise<void> | undefined {
-    const { invocation, licence, deploy } = this.options;
+    const { invocation, lease, deploy } = this.options;
     const late =
       invocation.signal.aborted || (!deploy && this.host.clock.now() > invocation.deadline - RESERVE_MS);
     if (late) this.interrupt("Lambda's deadline is near.");
-    const allowed = !this.ended && licence.mayContinue();
+    const allowed = !this.ended && lease.mayContinue();
     if (allowed === true) return undefined;
     return Promise.resolve(allowed).then((yes) => {
       if (!yes) this.interrupt('The gate closed.');
@@ -158,10 +157,10 @@ export class Shift {
   }
 
   private tick(): void {
-    this.options.licence.tend();
+    this.options.lease.renewIfDue();
     this.fence()?.catch(ignore);
     // While one module call hogs the processor, the others are not taking their time.
-    const now = performance.now();
+    const now = this.host.clock.monotonic();
     const elapsed = Math.min(now - this.tickedAt, 2 * TICK_MS);
     this.tickedAt = now;
     if (!this.options.deploy)

@@ -43,9 +43,11 @@ export type AsyncOperations = {
 export type OperationName = keyof Operations;
 
 /** One operation as a message. */
-export type Invoked = { [Name in OperationName]: [Name, ...Parameters<Operations[Name]>] }[OperationName];
+export type OperationMessage = {
+  [Name in OperationName]: [Name, ...Parameters<Operations[Name]>];
+}[OperationName];
 
-export function perform(operations: AsyncOperations, invoked: Invoked): Promise<unknown> {
+export function perform(operations: AsyncOperations, invoked: OperationMessage): Promise<unknown> {
   return (operations[invoked[0]] as (...all: unknown[]) => Promise<unknown>).apply(
     operations,
     invoked.slice(1),

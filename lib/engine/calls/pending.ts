@@ -1,7 +1,7 @@
 import { ignore } from '../../core/deferred.ts';
 import { HttpError, Interrupted, TableError } from '../../core/errors.ts';
 import type { Call } from './call.ts';
-import { describeThrown } from '../../core/serialized-error.ts';
+import { serializeError } from '../../core/serialized-error.ts';
 
 type After = Promise<void> | undefined;
 
@@ -14,68 +14,68 @@ export class Pending {
   effects = 0;
   private last?: Promise<unknown>;
   /** In OnDeploy, only effects on the same item wait for each other. */
-  private readonly lastBySlot?: Map<string, Promise<unknown>>;
+  private readonly lastByKey?: Map<string, Promise<unknown>>;
 
   constructor(private readonly call: Call) {
-    if (call.trigger.kind === 'deploy') this.lastBySlot = new Map();
+    if (call.trigger.kind === 'deploy') this.lastByKey = new Map();
   }
 
   /**
    * Resolves once the effects so far have ended: those that `slot` waits for, or all. It rejects if the call has
    * been stopped by then. Undefined if there is nothing to wait for.
    */
-  after(slot?: string): After {
-    const { lastBySlot } = this;
+  after(cacheKey?: string): After {
+    const { lastByKey } = this;
     if (this.effects === 0) return undefined;
-    const earlier = !lastBySlot
+    const earlier = !lastByKey
       ? this.last
-      : slot === undefined
-        ? Promise.allSettled(lastBySlot.values())
-        : lastBySlot.get(slot);
+      : cacheKey === undefined
+        ? Promise.allSettled(lastByKey.values())
+        : lastByKey.get(cacheKey);
     return earlier?.catch(ignore).then(() => {
       if (this.call.stopped) throw new Interrupted('The call was stopped.');
     });
   }
 
   /** An operation that changes nothing that the engine keeps in order. */
-  ask<T>(start: () => Promise<T>): Promise<T> {
+  read<T>(start: () => Promise<T>): Promise<T> {
     return this.call.stopped ? never() : this.track(start(), undefined, true);
   }
 
   /** An effect whose result the handler waits for. */
-  change<T>(slot: string, start: () => Promise<T>): Promise<T> {
-    return this.call.stopped ? never() : this.track(this.after()?.then(start) ?? start(), slot, true);
+  writeAndWait<T>(cacheKey: string, start: () => Promise<T>): Promise<T> {
+    return this.call.stopped ? never() : this.track(this.after()?.then(start) ?? start(), cacheKey, true);
   }
 
   /** A plain write. A script has long moved on when it ends, so an error ends the call instead of being thrown. */
-  post(slot: string, start: (after: After) => Promise<void>): Promise<void> {
-    return this.call.stopped ? never() : this.track(start(this.after(slot)), slot, false);
+  enqueueWrite(cacheKey: string, start: (after: After) => Promise<void>): Promise<void> {
+    return this.call.stopped ? never() : this.track(start(this.after(cacheKey)), cacheKey, false);
   }
 
-  private track<T>(work: Promise<T>, slot: string | undefined, catchable: boolean): Promise<T> {
+  private track<T>(work: Promise<T>, cacheKey: string | undefined, catchable: boolean): Promise<T> {
     this.operations++;
-    if (slot !== undefined) {
+    if (cacheKey !== undefined) {
       this.effects++;
       this.last = work;
-      this.lastBySlot?.set(slot, work);
+      this.lastByKey?.set(cacheKey, work);
     }
     return work.then(
-      (value) => (this.end(work, slot) ? value : never()),
+      (value) => (this.end(work, cacheKey) ? value : never()),
       (error: unknown) => {
         if (!(error instanceof TableError || error instanceof HttpError))
           this.call.stop({ kind: 'interrupted', error });
-        else if (!catchable) this.call.stop({ kind: 'failed', thrown: describeThrown(error) });
-        return this.end(work, slot) ? Promise.reject(error) : never();
+        else if (!catchable) this.call.stop({ kind: 'failed', thrown: serializeError(error) });
+        return this.end(work, cacheKey) ? Promise.reject(error) : never();
       },
     );
   }
 
   /** Says whether the handler may hear of it. */
-  private end(work: Promise<unknown>, slot: string | undefined): boolean {
+  private end(work: Promise<unknown>, cacheKey: string | undefined): boolean {
     this.operations--;
-    if (slot !== undefined) {
+    if (cacheKey !== undefined) {
       this.effects--;
-      if (this.lastBySlot?.get(slot) === work) this.lastBySlot.delete(slot);
+      if (this.lastByKey?.get(cacheKey) === work) this.lastByKey.delete(cacheKey);
     }
     this.call.review();
     return !this.call.stopped;

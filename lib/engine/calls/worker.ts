@@ -1,11 +1,11 @@
 import type { Code, Handlers } from './handlers.ts';
-import { Shift, type ShiftOptions } from './invocation-scope.ts';
+import { InvocationScope, type InvocationScopeOptions } from './invocation-scope.ts';
 import { ignore } from '../../core/deferred.ts';
 import type { Host, Invocation } from '../../io/aws/host.ts';
 import { Urls } from '../../io/http/urls.ts';
 import { isOpen, type Control, type OpenControl, type Revision } from '../state/control.ts';
-import { Gate, Permit, type Reading } from '../state/gate.ts';
-import { Alarms, type AlarmMemory, type NearTimers } from '../state/wakeup-scheduler.ts';
+import { Gate, Permit, type ControlSnapshot } from '../state/gate.ts';
+import { WakeupScheduler, type KnownSchedules, type NearTimers } from '../state/wakeup-scheduler.ts';
 
 interface Loaded {
   readonly key: string;
@@ -14,14 +14,14 @@ interface Loaded {
 }
 
 export interface Admission {
-  readonly reading: Reading;
+  readonly snapshot: ControlSnapshot;
   /** Absent if the gate is shut to this worker. */
-  readonly open?: (invocation: Invocation, near?: NearTimers) => Shift;
+  readonly open?: (invocation: Invocation, near?: NearTimers) => InvocationScope;
 }
 
 /** What one Lambda process that runs handlers keeps between invocations. */
 export class Worker {
-  readonly memory: AlarmMemory = { schedules: new Map() };
+  readonly memory: KnownSchedules = { schedules: new Map() };
   private readonly gate: Gate;
   private loaded?: Loaded;
 
@@ -36,24 +36,24 @@ export class Worker {
   async admit(also: (control: Control) => boolean = () => true): Promise<Admission> {
     const admits = (control: Control): boolean =>
       isOpen(control) && control.revision.spec.code === this.code.id && also(control);
-    const reading = await this.gate.consult(admits);
-    if (!admits(reading.control)) return { reading };
-    const { revision, wiring } = reading.control as OpenControl;
+    const snapshot = await this.gate.consult(admits);
+    if (!admits(snapshot.control)) return { snapshot };
+    const { revision, wiring } = snapshot.control as OpenControl;
     return {
-      reading,
+      snapshot,
       open: (invocation, near) =>
-        this.shift({
+        this.openScope({
           invocation,
           revision,
-          licence: new Permit(this.host, this.gate, reading, admits),
-          alarms: (state) => new Alarms(this.host.clock, state, wiring, this.memory, near),
+          lease: new Permit(this.host, this.gate, snapshot, admits),
+          wakeups: (state) => new WakeupScheduler(this.host.clock, state, wiring, this.memory, near),
         }),
     };
   }
 
-  shift(options: Omit<ShiftOptions, 'host' | 'handlers' | 'urls'>): Shift {
+  openScope(options: Omit<InvocationScopeOptions, 'host' | 'handlers' | 'urls'>): InvocationScope {
     const { handlers, urls } = this.load(options.revision);
-    return new Shift({ ...options, host: this.host, handlers, urls });
+    return new InvocationScope({ ...options, host: this.host, handlers, urls });
   }
 
   async close(): Promise<void> {

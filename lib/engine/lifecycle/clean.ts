@@ -7,7 +7,7 @@ import { keyOfRow } from '../state/rows.ts';
 import type { StateTable } from '../state/state-table.ts';
 import { announce } from '../state/poller-lease.ts';
 import { UNDO_SHARDS, undoKey } from './undo-log.ts';
-import { holds, type Held } from './operation.ts';
+import { holds, type LockedControl } from './operation.ts';
 import { startCatchUp } from './start.ts';
 import type { Step, StepContext } from './step.ts';
 
@@ -47,7 +47,10 @@ export async function clean(context: StepContext): Promise<Step> {
   return { next: afterwards, seconds: 0, message };
 }
 
-async function* leftovers(state: StateTable, { state: now, operation }: Held): AsyncGenerator<Item[]> {
+async function* leftovers(
+  state: StateTable,
+  { state: now, operation }: LockedControl,
+): AsyncGenerator<Item[]> {
   if (now === 'undeployed') {
     // A scan, since the index of timers lags. Failures stay, for a later deploy to replay.
     const goes = (row: Item): boolean =>

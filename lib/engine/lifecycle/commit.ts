@@ -1,7 +1,7 @@
 import type { Control, Operation } from '../state/control.ts';
 import { CUTOFF_MARGIN_MS } from '../sources/stream/stream.ts';
 import { describeCrash } from './crash.ts';
-import { advance, type Held } from './operation.ts';
+import { advance, type LockedControl } from './operation.ts';
 import type { Crash, Step, StepContext } from './step.ts';
 
 const SEGMENT_BYTES = 256 * 1024 * 1024;
@@ -24,13 +24,13 @@ export async function commit(context: StepContext): Promise<Step> {
   return step;
 }
 
-function reach(control: Held, now: number): Control {
-  const { operation, opening, stateMachine, revision, wiring } = control;
+function reach(control: LockedControl, now: number): Control {
+  const { operation, epoch, stateMachine, revision, wiring } = control;
   switch (operation.goal) {
     case 'paused':
       return { ...control, state: 'paused', pausedAt: now };
     case 'undeployed':
-      return { state: 'undeployed', opening, stateMachine, revision, wiring };
+      return { state: 'undeployed', epoch, stateMachine, revision, wiring };
     case 'deployed': {
       const { revision, wiring } = operation.candidate!;
       const feed = control.state === 'undeployed' ? beginFeed(operation) : {};

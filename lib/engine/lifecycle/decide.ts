@@ -56,7 +56,7 @@ export async function decide(
         );
       return {
         message: 'Replaying the failures.',
-        control: { ...control, replay: { since: now }, opening: control.opening + 1 },
+        control: { ...control, replay: { since: now }, epoch: control.epoch + 1 },
       };
     default:
       return { message: 'Nothing was left unfinished.' };
@@ -109,7 +109,7 @@ export function afterFailedRollback(
   error: string,
   now: number,
 ): Control {
-  const next = { ...control, revision: target.revision, wiring: target.wiring, opening: control.opening + 1 };
+  const next = { ...control, revision: target.revision, wiring: target.wiring, epoch: control.epoch + 1 };
   return control.state === 'deployed'
     ? { ...next, state: 'paused', pausedAt: now, pausedByRollback: error }
     : next;

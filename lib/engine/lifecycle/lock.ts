@@ -45,7 +45,7 @@ export async function lock(context: StepContext): Promise<Step> {
         startedAt: now,
         phase: 'closed',
       };
-      return { ...control, stateMachine, operation: begun, opening: control.opening + 1 };
+      return { ...control, stateMachine, operation: begun, epoch: control.epoch + 1 };
     }
     answer = { next: 'Succeed', seconds: 0, message: decision.message };
     return decision.control && { ...decision.control, stateMachine };

@@ -1,18 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { REQUEST_TIMEOUT_MS } from '../../io/aws/dynamo-client.ts';
 import { timeoutOf } from '../calls/call.ts';
-import type { Shift } from '../calls/invocation-scope.ts';
-import type { Thrown } from '../../core/serialized-error.ts';
+import type { InvocationScope } from '../calls/invocation-scope.ts';
+import type { SerializedError } from '../../core/serialized-error.ts';
 import type { Deployment } from '../../core/trigger.ts';
 import { SECOND } from '../../core/clock.ts';
 import { messageOf } from '../../core/errors.ts';
 import type { Invocation } from '../../io/aws/host.ts';
 import { changeControl, type Control, type Operation } from '../state/control.ts';
-import type { Licence } from '../state/gate.ts';
+import type { Lease } from '../state/gate.ts';
 import { StateTable } from '../state/state-table.ts';
-import { Alarms } from '../state/wakeup-scheduler.ts';
+import { WakeupScheduler } from '../state/wakeup-scheduler.ts';
 import type { Worker } from '../calls/worker.ts';
-import { undoJournal } from './undo-log.ts';
+import { undoLogger } from './undo-log.ts';
 
 export interface OnDeployEvent {
   readonly execution: string;
@@ -57,28 +57,28 @@ async function run(
 
   let deadline = invocation.deadline - SECOND;
   const inTime = (): boolean => clock.now() < deadline;
-  const licence: Licence = { mayStart: inTime, mayContinue: inTime, tend: () => undefined };
-  const shift = worker.shift({
+  const lease: Lease = { mayStart: inTime, mayContinue: inTime, renewIfDue: () => undefined };
+  const scope = worker.openScope({
     invocation,
     revision,
-    licence,
+    lease,
     // Opening the gate wakes the timer Lambda for whatever is near.
-    alarms: (state) => new Alarms(clock, state, wiring, worker.memory, () => true),
-    deploy: { journal: (shift) => undoJournal(shift, operation.id) },
+    wakeups: (state) => new WakeupScheduler(clock, state, wiring, worker.memory, () => true),
+    deploy: { logWrite: (scope) => undoLogger(scope, operation.id) },
   });
   try {
-    const names = await shift.handlers.load();
+    const names = await scope.handlers.load();
     if ('error' in names) return { error: explain("The function's code did not load", names), orderly: true };
     if (!names.has('OnDeploy')) return { orderly: true };
     deadline = Math.min(deadline, clock.now() + revision.spec.settings.onDeployTimeoutMs);
-    const thrown = await call(shift, actionFor(control, operation, clock.now()), inTime);
+    const thrown = await call(scope, actionFor(control, operation, clock.now()), inTime);
     if (thrown) telemetry.report('error', 'OnDeploy failed', { ...thrown });
     return {
       error: thrown && explain('OnDeploy failed', thrown),
-      orderly: inTime() && shift.requests.troubles === 0,
+      orderly: inTime() && scope.requests.retryCount === 0,
     };
   } finally {
-    shift.end();
+    scope.end();
   }
 }
 
@@ -87,17 +87,23 @@ function actionFor({ state, pausedAt }: Control, { id, startedAt }: Operation, n
   return { kind: 'deploy', eventId: id, reason: 'resume', delay: Math.max(0, now - (pausedAt ?? startedAt)) };
 }
 
-async function call(shift: Shift, action: Deployment, inTime: () => boolean): Promise<Thrown | undefined> {
-  const outcome = await shift.call(action);
+async function call(
+  scope: InvocationScope,
+  action: Deployment,
+  inTime: () => boolean,
+): Promise<SerializedError | undefined> {
+  const outcome = await scope.call(action);
   if (outcome.kind === 'failed') return outcome.thrown;
   if (inTime()) return outcome.kind === 'interrupted' ? { error: messageOf(outcome.error) } : undefined;
-  const { error } = timeoutOf(action, shift.revision.spec.settings.onDeployTimeoutMs);
-  const { trouble } = shift.requests;
-  return { error: trouble ? `${error} AWS had been failing with ${String(trouble)}` : error };
+  const { error } = timeoutOf(action, scope.revision.spec.settings.onDeployTimeoutMs);
+  const { lastRetriedError } = scope.requests;
+  return {
+    error: lastRetriedError ? `${error} AWS had been failing with ${String(lastRetriedError)}` : error,
+  };
 }
 
 /** The error with the place where it was thrown, which is all that fits a CloudFormation event. */
-function explain(lead: string, { error, stack }: Thrown): string {
+function explain(lead: string, { error, stack }: SerializedError): string {
   const frame = stack?.match(/^\s+(at .*)$/m)?.[1];
   return `${lead}: ${error.slice(0, 1500)}${frame ? `\n    ${frame}` : ''}`;
 }

@@ -3,14 +3,14 @@ import { changeControl, type Control, type Operation } from '../state/control.ts
 import { DRAIN_SECONDS } from '../state/gate.ts';
 import type { Step, StepContext } from './step.ts';
 
-export type Held = Control & { readonly operation: Operation };
+export type LockedControl = Control & { readonly operation: Operation };
 
 const SUPERSEDED: Step = { next: 'Fail', seconds: 0, message: 'Another operation took over from this one.' };
 
 /** Changes the control row if this execution still holds the lock, and says what follows. */
 export async function advance(
   context: StepContext,
-  change: (control: Held) => Control | undefined,
+  change: (control: LockedControl) => Control | undefined,
 ): Promise<Step> {
   return nextStep(
     context,
@@ -18,7 +18,7 @@ export async function advance(
   );
 }
 
-export function holds({ execution }: StepContext, control: Control): control is Held {
+export function holds({ execution }: StepContext, control: Control): control is LockedControl {
   return control.operation?.holder === execution;
 }
 

@@ -27,10 +27,10 @@ export async function plan({ state, execution, data }: StepContext): Promise<Ste
     if (!isOpen(control) || (rounds > 0 && control.catchUp?.execution !== execution)) return undefined;
     const { remaining, shares } = await nextWork(state, control);
     jobs = shares.map((share) => ({ ...share, round }));
-    drained = worked !== undefined && control.catchUp?.opening === control.opening;
+    drained = worked !== undefined && control.catchUp?.epoch === control.epoch;
     if (jobs.length === 0) return { ...remaining, catchUp: undefined };
     const watermarked = control.watermarked === true || jobs[0]!.kind !== 'parked';
-    return { ...remaining, watermarked, catchUp: { execution, round, opening: control.opening } };
+    return { ...remaining, watermarked, catchUp: { execution, round, epoch: control.epoch } };
   });
 
   if (jobs.length === 0 || stalls >= MAX_STALLS)

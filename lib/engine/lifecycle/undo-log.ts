@@ -1,7 +1,7 @@
-import type { Shift } from '../calls/invocation-scope.ts';
+import type { InvocationScope } from '../calls/invocation-scope.ts';
 import { contentHash, digest } from '../../core/items/content.ts';
 import type { Item } from '../../core/items/item.ts';
-import type { Journal } from '../../io/tables/tables.ts';
+import type { WriteLogger } from '../../io/tables/tables.ts';
 
 /** The log is spread over this many partitions, to keep up with OnDeploy's writes. */
 export const UNDO_SHARDS = 8;
@@ -20,19 +20,19 @@ export function undoKey(operation: string, shard: number): string {
 }
 
 /** Logs each of OnDeploy's writes before it leaves, so that undoing needs nothing from a process that may die. */
-export function undoJournal(shift: Shift, operation: string): Journal {
+export function undoLogger(scope: InvocationScope, operation: string): WriteLogger {
   const logged = new Map<string, { readonly restore?: Item; readonly stored: Promise<void> }>();
   return async (address, after, known) => {
-    const before = known ? known.item : await shift.tables.readFresh(address);
+    const before = known ? known.item : await scope.tables.readFresh(address);
     const [found, wrote] = [contentHash(before), contentHash(after)];
     // What an outside writer left between two of our writes is what the second one must give back.
-    const { restore } = logged.get(`${found} ${address.slot}`) ?? { restore: before };
-    const name = `${wrote} ${address.slot}`;
+    const { restore } = logged.get(`${found} ${address.cacheKey}`) ?? { restore: before };
+    const name = `${wrote} ${address.cacheKey}`;
     const earlier = logged.get(name);
     if (contentHash(earlier ? earlier.restore : after) === contentHash(restore)) return earlier?.stored;
     const entry: UndoEntry = { table: address.table.name, id: address.id, wrote, restore };
     const sk = digest(name);
-    const stored = shift.state.putWithPayload(
+    const stored = scope.state.putWithPayload(
       { pk: undoKey(operation, sk.charCodeAt(0) % UNDO_SHARDS), sk },
       {},
       entry,

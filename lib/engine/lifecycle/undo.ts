@@ -10,7 +10,7 @@ import { addressOf } from '../../io/tables/address.ts';
 import { Tables } from '../../io/tables/tables.ts';
 import { afterFailedRollback } from './decide.ts';
 import { UNDO_SHARDS, undoKey, type UndoEntry } from './undo-log.ts';
-import { advance, holds, nextStep, type Held } from './operation.ts';
+import { advance, holds, nextStep, type LockedControl } from './operation.ts';
 import type { Step, StepContext, UndoCursor } from './step.ts';
 
 /** One task undoes for this long, and the state machine calls it again for the rest. */
@@ -50,7 +50,7 @@ export async function undo(context: StepContext): Promise<Step> {
   return { ...step, cursor };
 }
 
-function restore(control: Held, now: number): Control {
+function restore(control: LockedControl, now: number): Control {
   const { rollback, candidate, outcome } = control.operation;
   const restored =
     rollback && candidate ? afterFailedRollback(control, candidate, outcome!.error!, now) : control;
@@ -68,7 +68,7 @@ async function undoSlice(
     host.clock.now() < until + SLICE_MS
       ? undefined
       : Promise.reject(new Interrupted('Undoing took too long.'));
-  const tables = new Tables(host, new Requests(host.aws, fence), revision.spec.source.table);
+  const tables = new Tables(host, new Requests(host, { fence }), revision.spec.source.table);
   let abandoned: string | undefined;
 
   async function undoEntry(row: Item): Promise<void> {

@@ -11,5 +11,5 @@ export const workerRoles = {
   catchUp: handleCatchUp,
 };
 
-export type Role = keyof typeof workerRoles;
-export const ROLES = Object.keys(workerRoles) as Role[];
+export type WorkerRole = keyof typeof workerRoles;
+export const ROLES = Object.keys(workerRoles) as WorkerRole[];

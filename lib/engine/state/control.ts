@@ -13,7 +13,7 @@ export interface Control {
   /** Where the last finished operation left the function. */
   readonly state: State;
   /** Grows whenever work must stop, so a permit cannot outlive a closing that it never saw. */
-  readonly opening: number;
+  readonly epoch: number;
   readonly stateMachine?: string;
   readonly revision?: Revision;
   readonly wiring?: Wiring;
@@ -30,7 +30,7 @@ export interface Control {
   readonly replay?: { readonly since: number };
   readonly parking?: { readonly since: number };
   /** The execution that catches up. Only workers of its current round may work. */
-  readonly catchUp?: { readonly execution: string; readonly round: string; readonly opening: number };
+  readonly catchUp?: { readonly execution: string; readonly round: string; readonly epoch: number };
   /** Some handler has been given an item's current state, so batches must heed the watermark. */
   readonly watermarked?: boolean;
 }
@@ -85,7 +85,7 @@ export async function changeControl(
       // The last clause makes a retry of this very request succeed, should the first answer be lost.
       condition: 'attribute_not_exists(#write) OR #write = :read OR #write = :write',
       values: {
-        ':control': { S: JSON.stringify(next) },
+        ':control': { S: JSON.stringify(toStored(next)) },
         ':write': { S: randomUUID() },
         ':read': item?.['write'] ?? number(0),
       },
@@ -105,7 +105,26 @@ function parse(item: Item | undefined): Control {
   const format = numberIn(item, 'v') ?? STATE_FORMAT;
   if (format > STATE_FORMAT)
     throw new UserError(`The state table is in format ${format}, from a newer tablewake. Upgrade this one.`);
-  return jsonIn<Control>(item, 'control') ?? { state: 'undeployed', opening: 0 };
+  const stored = jsonIn<StoredControl>(item, 'control');
+  return stored ? fromStored(stored) : { state: 'undeployed', epoch: 0 };
+}
+
+/** The JSON in the row. Version 1 of the format calls an epoch an `opening`. */
+export type StoredControl = WithOpening<Omit<Control, 'catchUp'>> & {
+  readonly catchUp?: WithOpening<NonNullable<Control['catchUp']>>;
+};
+type WithOpening<T> = Omit<T, 'epoch'> & { readonly opening: number };
+
+function toStored({ epoch, catchUp, ...rest }: Control): StoredControl {
+  if (!catchUp) return { ...rest, opening: epoch };
+  const { execution, round } = catchUp;
+  return { ...rest, opening: epoch, catchUp: { execution, round, opening: catchUp.epoch } };
+}
+
+function fromStored({ opening, catchUp, ...rest }: StoredControl): Control {
+  if (!catchUp) return { ...rest, epoch: opening };
+  const { execution, round } = catchUp;
+  return { ...rest, epoch: opening, catchUp: { execution, round, epoch: catchUp.opening } };
 }
 
 /** A control row under which handlers may run. */

@@ -15,7 +15,7 @@ export const PERMIT_MS = 2 * SECOND;
 export const GRACE_MS = SECOND;
 export const DRAIN_SECONDS = (PERMIT_MS + GRACE_MS + REQUEST_TIMEOUT_MS) / SECOND + 1;
 
-export interface Reading {
+export interface ControlSnapshot {
   readonly control: Control;
   /** When the read was sent. The row may have changed at any moment since. */
   readonly at: number;
@@ -23,41 +23,41 @@ export interface Reading {
 
 /** One process's view of the control row. */
 export class Gate {
-  private latest?: Reading;
+  private latest?: ControlSnapshot;
   private readonly state: StateTable;
 
   constructor(private readonly host: Host) {
-    this.state = new StateTable(host, new Requests(host.aws, undefined, 3));
+    this.state = new StateTable(host, new Requests(host, { retries: 3 }));
   }
 
   /** A yes is remembered for the life of a permit, so a warm batch pays no request. A no is never remembered. */
-  async consult(admits: (control: Control) => boolean): Promise<Reading> {
+  async consult(admits: (control: Control) => boolean): Promise<ControlSnapshot> {
     const { latest } = this;
     return latest && this.host.clock.now() - latest.at < PERMIT_MS && admits(latest.control)
       ? latest
       : this.read();
   }
 
-  async read(): Promise<Reading> {
+  async read(): Promise<ControlSnapshot> {
     const at = this.host.clock.now();
-    const reading = { control: await readControl(this.state), at };
-    if (at >= (this.latest?.at ?? 0)) this.latest = reading;
-    return reading;
+    const snapshot = { control: await readControl(this.state), at };
+    if (at >= (this.latest?.at ?? 0)) this.latest = snapshot;
+    return snapshot;
   }
 }
 
 /** Says for how long work may go on. */
-export interface Licence {
+export interface Lease {
   /** Whether a call may start. A promise means that it must be asked first. */
   mayStart(): boolean | Promise<boolean>;
   /** Whether calls that have started may still send requests. */
   mayContinue(): boolean | Promise<boolean>;
   /** Called several times a second while there is work. */
-  tend(): void;
+  renewIfDue(): void;
 }
 
 /** Leave to work under one opening of the gate, renewed while the work lasts. */
-export class Permit implements Licence {
+export class Permit implements Lease {
   private confirmedAt: number;
   private revoked = false;
   private renewal?: Promise<void>;
@@ -65,7 +65,7 @@ export class Permit implements Licence {
   constructor(
     private readonly host: Host,
     private readonly gate: Gate,
-    private readonly first: Reading,
+    private readonly first: ControlSnapshot,
     private readonly admits: (control: Control) => boolean,
   ) {
     this.confirmedAt = first.at;
@@ -79,7 +79,7 @@ export class Permit implements Licence {
     return this.within(PERMIT_MS + GRACE_MS);
   }
 
-  tend(): void {
+  renewIfDue(): void {
     if (!this.revoked && this.age() > PERMIT_MS / 2) void this.renew();
   }
 
@@ -90,8 +90,8 @@ export class Permit implements Licence {
   }
 
   private renew(): Promise<void> {
-    const confirm = ({ control, at }: Reading): void => {
-      if (control.opening === this.first.control.opening && this.admits(control)) this.confirmedAt = at;
+    const confirm = ({ control, at }: ControlSnapshot): void => {
+      if (control.epoch === this.first.control.epoch && this.admits(control)) this.confirmedAt = at;
       else this.revoked = true;
     };
     // The read may itself have been held up until it is too old to count.

@@ -33,11 +33,11 @@ export interface Wake {
  * Without `due` it always wakes one: a watcher that has just found the gate shut will not keep its promise.
  */
 export async function announce(state: StateTable, clock: Clock, wiring: Wiring, due?: number): Promise<void> {
-  const watch = await state.update(KEY, {
+  const lease = await state.update(KEY, {
     expression: 'SET #touched = :now',
     values: { ':now': number(clock.now()) },
   });
-  const look = numberIn(watch, 'look');
+  const look = numberIn(lease, 'look');
   const now = clock.now();
   const covered =
     look !== undefined &&
@@ -52,7 +52,7 @@ export function wake({ requests }: StateTable, wiring: Wiring, event: Wake): Pro
 }
 
 /** One invocation's hold on the watch. */
-export class Watch {
+export class PollerLease {
   private readonly me = { S: randomUUID() };
   /** As of the last request. */
   touched = 0;
@@ -76,8 +76,8 @@ export class Watch {
     this.note(await this.state.update(KEY, { expression, condition: '#owner = :me', values }));
   }
 
-  private note(watch: Item | undefined): void {
-    this.held = watch !== undefined;
-    this.touched = numberIn(watch, 'touched') ?? this.touched;
+  private note(lease: Item | undefined): void {
+    this.held = lease !== undefined;
+    this.touched = numberIn(lease, 'touched') ?? this.touched;
   }
 }

@@ -33,7 +33,7 @@ export class StateTable {
 
   constructor(
     host: Pick<Host, 'aws' | 'clock' | 'stateTable'>,
-    readonly requests = new Requests(host.aws),
+    readonly requests = new Requests(host),
   ) {
     this.schema = stateSchema(host.stateTable);
     this.tables = new Tables(host, requests);

@@ -11,7 +11,7 @@ export const HORIZON_MS = 2 * MINUTE + NOTICE_MS;
 const MAX_REMEMBERED = 10_000;
 
 /** What a process remembers across invocations: schedules that exist. None is deleted before it fires. */
-export interface AlarmMemory {
+export interface KnownSchedules {
   /** By time. A function has one schedule group for life. */
   readonly schedules: Map<number, Promise<void> | undefined>;
 }
@@ -20,7 +20,7 @@ export interface AlarmMemory {
 export type NearTimers = (timer: Upcoming) => boolean;
 
 /** Sees to it that the timer Lambda is up when a timer is due. The row is the timer; this is its alarm clock. */
-export class Alarms {
+export class WakeupScheduler {
   private announcing?: Promise<void>;
   private next?: { due: number; sent: Promise<void> };
 
@@ -28,7 +28,7 @@ export class Alarms {
     private readonly clock: Clock,
     private readonly state: StateTable,
     private readonly wiring: Wiring,
-    private readonly memory: AlarmMemory,
+    private readonly memory: KnownSchedules,
     private readonly near?: NearTimers,
   ) {}
 

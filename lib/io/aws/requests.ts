@@ -1,9 +1,10 @@
-import { setTimeout } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import pRetry from 'p-retry';
+import type { Clock } from '../../core/clock.ts';
 import { Interrupted, TableError } from '../../core/errors.ts';
 import type { Item } from '../../core/items/item.ts';
 import type { Aws } from './aws.ts';
+import type { Host } from './host.ts';
 import type { Action, Input, Output, Serialised } from './dynamo-actions.ts';
 
 /** Asked before every attempt. It rejects with `Interrupted` once no request may leave. */
@@ -14,22 +15,38 @@ export type Refusal = 'refused' | 'unsure';
 
 const MAX_IN_FLIGHT = 64;
 const RETRIES = 7;
+/** The longest wait between retries, as a multiple of the first. */
+const MAX_DELAY_FACTOR = 40;
 const FINAL = new Set(['ConditionalCheckFailedException', 'ValidationException', 'Interrupted']);
 
 type AwsError = Error & { $metadata?: { httpStatusCode?: number } };
 
+export interface RequestsOptions {
+  readonly fence?: Fence;
+  /** How often a request that failed is sent again. @default 7 */
+  readonly retries?: number;
+}
+
 /** Requests to AWS on behalf of one piece of work: limited, fenced and retried. */
 export class Requests {
   /** The latest error that was retried, and how many were. */
-  trouble?: Error;
-  troubles = 0;
+  lastRetriedError?: Error;
+  retryCount = 0;
+  readonly aws: Aws;
+  readonly fence?: Fence;
+  private readonly clock: Clock;
+  private readonly retries: number;
   private readonly limit = pLimit(MAX_IN_FLIGHT);
 
   constructor(
-    readonly aws: Aws,
-    readonly fence?: Fence,
-    private readonly retries = RETRIES,
-  ) {}
+    { aws, clock }: Pick<Host, 'aws' | 'clock'>,
+    { fence, retries = RETRIES }: RequestsOptions = {},
+  ) {
+    this.aws = aws;
+    this.clock = clock;
+    this.fence = fence;
+    this.retries = retries;
+  }
 
   /** Rejects with `TableError` if DynamoDB finds the request invalid, else only with `Interrupted`. */
   dynamo<A extends Action>(action: A, input: Input<A> | Serialised): Promise<Output<A>> {
@@ -64,10 +81,9 @@ export class Requests {
     try {
       return await pRetry(() => this.limit(attempt), {
         retries: this.retries,
-        minTimeout: this.aws.retryDelayMs,
-        maxTimeout: this.aws.retryDelayMs * 40,
-        randomize: true,
-        shouldRetry: ({ error }) => !FINAL.has(error.name) && this.note(error),
+        // The library's own wait would bypass the clock, so `prepareRetry` does the waiting.
+        minTimeout: 0,
+        shouldRetry: ({ error, retriesConsumed }) => this.prepareRetry(error, retriesConsumed),
       });
     } catch (cause) {
       const { name, message } = cause as Error;
@@ -80,13 +96,21 @@ export class Requests {
   async backOff(round: number, reason?: string): Promise<void> {
     if (reason) this.note(new Error(reason));
     if (reason && round > 100) throw new Interrupted(reason);
-    await setTimeout(Math.random() * this.aws.retryDelayMs * Math.min(2 ** round / 4, 20));
+    await this.clock.sleep(Math.random() * this.aws.retryDelayMs * Math.min(2 ** round / 4, 20));
   }
 
-  private note(error: Error): true {
-    this.trouble = error;
-    this.troubles++;
+  /** Says whether another attempt could succeed, and if so waits for it: exponential back-off with jitter. */
+  private async prepareRetry(error: Error, earlierRetries: number): Promise<boolean> {
+    if (FINAL.has(error.name)) return false;
+    this.note(error);
+    const factor = (1 + Math.random()) * 2 ** earlierRetries;
+    await this.clock.sleep(this.aws.retryDelayMs * Math.min(factor, MAX_DELAY_FACTOR));
     return true;
+  }
+
+  private note(error: Error): void {
+    this.lastRetriedError = error;
+    this.retryCount++;
   }
 }
 

@@ -3,7 +3,7 @@ import type { CookieJar } from 'tough-cookie';
 import { HttpError } from '../../core/errors.ts';
 import type { UrlBinding } from '../../core/spec/spec.ts';
 import { BaseUrl } from './base-url.ts';
-import { Connections, type Answer, type Hop } from './connections.ts';
+import { Connections, type HopResponse, type Hop } from './connections.ts';
 import { basicAuthorization, bearerAuthorization, parseLogin } from './credentials.ts';
 import type { DigestSession } from './digest.ts';
 import type { HttpRequest, HttpResponse } from './request.ts';
@@ -65,12 +65,12 @@ export class UrlClient {
     this.#connections.close();
   }
 
-  async #authenticated(hop: Hop, signal: AbortSignal): Promise<Answer> {
+  async #authenticated(hop: Hop, signal: AbortSignal): Promise<HopResponse> {
     const { auth } = this.#binding;
     if (!auth || 'authorization' in hop.headers) return this.#exchange(hop, signal);
 
     const secret = await this.#options.secret(auth.secret);
-    const attempt = (authorization: string | undefined): Promise<Answer> =>
+    const attempt = (authorization: string | undefined): Promise<HopResponse> =>
       this.#exchange(authorization ? withHeader(hop, 'authorization', authorization) : hop, signal);
     if (auth.scheme === 'bearer') return attempt(bearerAuthorization(secret));
     if (auth.scheme === 'basic') return attempt(basicAuthorization(parseLogin(secret)));
@@ -79,7 +79,7 @@ export class UrlClient {
     return (await this.#digest).send(hop, parseLogin(secret), attempt);
   }
 
-  async #exchange(hop: Hop, signal: AbortSignal): Promise<Answer> {
+  async #exchange(hop: Hop, signal: AbortSignal): Promise<HopResponse> {
     if (!this.#binding.cookies) return this.#connections.exchange(hop, signal);
 
     this.#jar ??= import('tough-cookie').then(({ CookieJar }) => new CookieJar());

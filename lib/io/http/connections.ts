@@ -14,7 +14,7 @@ export interface Hop {
   readonly body?: Uint8Array;
 }
 
-export interface Answer extends HttpResponse {
+export interface HopResponse extends HttpResponse {
   /** The Set-Cookie headers, which cannot be told apart once they are joined. */
   readonly cookies: readonly string[];
 }
@@ -42,7 +42,7 @@ export class Connections {
     this.#maxBytes = maxBytes;
   }
 
-  async exchange(hop: Hop, signal: AbortSignal): Promise<Answer> {
+  async exchange(hop: Hop, signal: AbortSignal): Promise<HopResponse> {
     this.#dropStale();
     // One signal may serve any number of requests in flight.
     setMaxListeners(0, signal);

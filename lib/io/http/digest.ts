@@ -1,6 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { HttpError } from '../../core/errors.ts';
-import type { Answer, Hop } from './connections.ts';
+import type { HopResponse, Hop } from './connections.ts';
 import type { Login } from './credentials.ts';
 
 interface Challenge {
@@ -22,8 +22,8 @@ export class DigestSession {
   async send(
     hop: Hop,
     login: Login,
-    attempt: (authorization: string | undefined) => Promise<Answer>,
-  ): Promise<Answer> {
+    attempt: (authorization: string | undefined) => Promise<HopResponse>,
+  ): Promise<HopResponse> {
     const answer = await attempt(this.#challenge && authorization(this.#challenge, hop, login));
     const challenge = answer.status === 401 && findChallenge(answer.headers['www-authenticate'] ?? '');
     if (!challenge) return answer;

@@ -5,13 +5,13 @@ export interface Address {
   readonly table: TableSchema;
   readonly id: string;
   /** Both as one string, for maps. */
-  readonly slot: string;
+  readonly cacheKey: string;
 }
 
 export function addressOf(table: TableSchema, id: string): Address {
-  return { table, id, slot: slotOf(table.name, id) };
+  return { table, id, cacheKey: cacheKeyOf(table.name, id) };
 }
 
-export function slotOf(table: string, id: string): string {
+export function cacheKeyOf(table: string, id: string): string {
   return `${table} ${id}`;
 }

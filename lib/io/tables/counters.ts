@@ -6,8 +6,8 @@ import { isExpired, toDocument } from '../../core/items/documents.ts';
 import { addDecimals } from '../../core/items/exact-number.ts';
 import { getOwn, RESERVED, type Item } from '../../core/items/item.ts';
 import { keyOf } from '../../core/items/keys.ts';
-import { moduleDialect } from '../../core/items/values.ts';
-import { Turns } from '../../core/keyed-mutex.ts';
+import { moduleCodec } from '../../core/items/values.ts';
+import { KeyedMutex } from '../../core/keyed-mutex.ts';
 import type { Address } from './address.ts';
 import { Terms } from './conditions.ts';
 import type { Rewritten, Tables } from './tables.ts';
@@ -15,7 +15,7 @@ import type { Rewritten, Tables } from './tables.ts';
 /** Atomic additions. Those that meet on one counter go as one request, and each still gets its own total. */
 export class Counters {
   private readonly gathering = new Map<string, { sum: string; stored: Promise<Rewritten> }>();
-  private readonly turns = new Turns();
+  private readonly mutex = new KeyedMutex();
 
   constructor(
     private readonly tables: Tables,
@@ -25,7 +25,7 @@ export class Counters {
 
   /** `own` is the item as this addition alone left it. */
   async add(address: Address, field: string, by: string): Promise<Rewritten & { own: Item }> {
-    const key = `${field.length} ${field}${address.slot}`;
+    const key = `${field.length} ${field}${address.cacheKey}`;
     const group = this.gathering.get(key) ?? this.gather(key, address, field);
     const share = (group.sum = addDecimals(group.sum, by));
     const { before, after } = await group.stored;
@@ -44,7 +44,7 @@ export class Counters {
     };
     const group: { sum: string; stored: Promise<Rewritten> } = {
       sum: '0',
-      stored: this.turns.take(key, send),
+      stored: this.mutex.runExclusive(key, send),
     };
     this.gathering.set(key, group);
     return group;
@@ -77,11 +77,12 @@ export class Counters {
   private added({ table, id }: Address, stored: Item | undefined, field: string, by: string): Item {
     const item =
       stored && !isExpired(table, stored, this.clock.now()) ? withoutMark(stored) : keyOf(table, id);
-    const document = item[RESERVED] ? toDocument(table, item, moduleDialect) : {};
+    const document = item[RESERVED] ? toDocument(table, item, moduleCodec) : {};
     const count = getOwn(item, field) ?? { N: '0' };
     if (count.N === undefined || document === null || Object.getPrototypeOf(document) !== Object.prototype) {
       throw new TableError(
         `Cannot count in "${field}" of ${id}: the document must be an object, and that field a number.`,
+        { code: 'NOT_A_NUMBER' },
       );
     }
     return { ...item, [field]: { N: addDecimals(count.N, by) } };

@@ -17,8 +17,8 @@ export class Reader {
   constructor(private readonly requests: Requests) {}
 
   /** Never joins a request that has left, so the answer is no older than the question. */
-  read({ table, id, slot }: Address): Promise<Item | undefined> {
-    const twin = this.waiting.get(slot);
+  read({ table, id, cacheKey }: Address): Promise<Item | undefined> {
+    const twin = this.waiting.get(cacheKey);
     if (twin) return twin;
     if (this.waiting.size === 0) setImmediate(() => this.flush());
     const batches = this.gathering.get(table) ?? [];
@@ -26,7 +26,7 @@ export class Reader {
     if ((batches.at(-1)?.size ?? BATCH_KEYS) === BATCH_KEYS) batches.push(new Map());
     const answer = deferred<Item | undefined>();
     batches.at(-1)!.set(id, answer);
-    this.waiting.set(slot, answer.promise);
+    this.waiting.set(cacheKey, answer.promise);
     return answer.promise;
   }
 

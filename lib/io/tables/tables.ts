@@ -3,9 +3,9 @@ import { SECOND } from '../../core/clock.ts';
 import { ignore } from '../../core/deferred.ts';
 import type { Host } from '../aws/host.ts';
 import { sameContent } from '../../core/items/content.ts';
-import { Held } from '../../core/items/lazy-item.ts';
+import { LazyItem } from '../../core/items/lazy-item.ts';
 import type { Item } from '../../core/items/item.ts';
-import { Turns } from '../../core/keyed-mutex.ts';
+import { KeyedMutex } from '../../core/keyed-mutex.ts';
 import type { Address } from './address.ts';
 import { Counters } from './counters.ts';
 import { Marks } from './marks.ts';
@@ -17,7 +17,7 @@ import { Writer } from './writer.ts';
 const SHARE_MS = SECOND;
 
 /** Told of each write before it leaves. `before` is left out when the writer has not read the item. */
-export type Journal = (
+export type WriteLogger = (
   address: Address,
   after: Item | undefined,
   before?: { item: Item | undefined },
@@ -31,7 +31,7 @@ export interface Rewritten {
 interface Shared {
   readonly at: number;
   answer?: Promise<Item | undefined>;
-  known?: Held;
+  known?: LazyItem;
 }
 
 /** DynamoDB as one batch of calls sees it: reads shared for a second, writes committed in groups. */
@@ -41,7 +41,7 @@ export class Tables {
   private readonly reader: Reader;
   private readonly writer: Writer;
   private readonly swapper: Swapper;
-  private readonly turns = new Turns();
+  private readonly mutex = new KeyedMutex();
   private readonly shared = new Map<string, Shared>();
   private sweptAt: number;
 
@@ -49,11 +49,11 @@ export class Tables {
     private readonly host: Pick<Host, 'clock' | 'stateTable'>,
     readonly requests: Requests,
     private readonly source = '',
-    private readonly journal?: Journal,
+    private readonly logWrite?: WriteLogger,
   ) {
     this.marks = new Marks(host.stateTable);
     this.reader = new Reader(requests);
-    this.writer = new Writer(requests, (address, held) => this.hold(address, held));
+    this.writer = new Writer(requests, (address, value) => this.hold(address, value));
     this.swapper = new Swapper(requests, this.reader, {
       table: source,
       marks: this.marks,
@@ -70,34 +70,34 @@ export class Tables {
 
   /** The item up to a second ago, or as this batch last wrote it. */
   read(address: Address): Promise<Item | undefined> {
-    const known = this.peek(address.slot);
+    const known = this.peek(address.cacheKey);
     if (known) return Promise.resolve(known.item);
-    const underWay = this.recent(address.slot)?.answer;
+    const underWay = this.recent(address.cacheKey)?.answer;
     if (underWay) return underWay;
     const answer = this.reader.read(address);
     // The result goes on this entry, not in the map: a write that lands meanwhile has replaced the entry.
     const entry: Shared = { at: this.host.clock.now(), answer, known: undefined };
-    answer.then((item) => (entry.known = new Held(item)), ignore);
-    this.share(address.slot, entry);
+    answer.then((item) => (entry.known = new LazyItem(item)), ignore);
+    this.share(address.cacheKey, entry);
     return answer;
   }
 
   /** What `read` would give, if that takes no request. */
-  peek(slot: string): Held | undefined {
-    return this.writer.pending(slot) ?? this.recent(slot)?.known;
+  peek(cacheKey: string): LazyItem | undefined {
+    return this.writer.pending(cacheKey) ?? this.recent(cacheKey)?.known;
   }
 
   remember(address: Address, item: Item | undefined): void {
-    this.hold(address, new Held(item));
+    this.hold(address, new LazyItem(item));
   }
 
   /** An unconditional write, for any table but the source. The item may be JSON already. Undefined deletes. */
   write(address: Address, item: Item | string | undefined, after?: Promise<unknown>): Promise<void> {
-    const held = new Held(item);
+    const value = new LazyItem(item);
     return this.writer.write(
       address,
-      held,
-      this.journal ? Promise.all([after, this.journal(address, held.item)]) : after,
+      value,
+      this.logWrite ? Promise.all([after, this.logWrite(address, value.item)]) : after,
     );
   }
 
@@ -107,7 +107,7 @@ export class Tables {
     next: Item | undefined,
     options: SwapOptions = {},
   ): Promise<Swapped> {
-    if (this.journal) await this.journal(address, next, { item: expected });
+    if (this.logWrite) await this.logWrite(address, next, { item: expected });
     const result = await this.swapper.swap(address, expected, next, options);
     // A skipped write checked nothing, so it has learnt nothing.
     if (result.current !== expected) this.remember(address, result.current);
@@ -120,8 +120,8 @@ export class Tables {
     change: (item: Item | undefined) => Item | undefined,
     options?: SwapOptions,
   ): Promise<Rewritten> {
-    return this.turns.take(address.slot, async () => {
-      const guess = this.peek(address.slot);
+    return this.mutex.runExclusive(address.cacheKey, async () => {
+      const guess = this.peek(address.cacheKey);
       const guessServes = guess && !sameContent(guess.item, change(guess.item));
       let before = guessServes ? guess.item : await this.readFresh(address);
       for (let round = 0; ; round++) {
@@ -144,20 +144,20 @@ export class Tables {
 
   /** Whether a write here needs neither a mark nor a journal entry, and so no knowledge of the item. */
   isPlain(address: Address): boolean {
-    return !this.journal && !this.isSource(address);
+    return !this.logWrite && !this.isSource(address);
   }
 
-  private hold({ slot }: Address, known: Held): void {
-    this.share(slot, { at: this.host.clock.now(), answer: undefined, known });
+  private hold({ cacheKey }: Address, known: LazyItem): void {
+    this.share(cacheKey, { at: this.host.clock.now(), answer: undefined, known });
   }
 
-  private recent(slot: string): Shared | undefined {
-    const entry = this.shared.get(slot);
+  private recent(cacheKey: string): Shared | undefined {
+    const entry = this.shared.get(cacheKey);
     return entry && this.host.clock.now() - entry.at <= SHARE_MS ? entry : undefined;
   }
 
-  private share(slot: string, entry: Shared): void {
-    this.shared.set(slot, entry);
+  private share(cacheKey: string, entry: Shared): void {
+    this.shared.set(cacheKey, entry);
     if (entry.at - this.sweptAt < SHARE_MS) return;
     this.sweptAt = entry.at;
     for (const old of this.shared.keys()) if (!this.recent(old)) this.shared.delete(old);

@@ -2,7 +2,7 @@ import { Serialised } from '../aws/dynamo-actions.ts';
 import type { Requests } from '../aws/requests.ts';
 import { deferred, type Deferred } from '../../core/deferred.ts';
 import { TableError } from '../../core/errors.ts';
-import type { Held } from '../../core/items/lazy-item.ts';
+import type { LazyItem } from '../../core/items/lazy-item.ts';
 import { keyOf } from '../../core/items/keys.ts';
 import type { Address } from './address.ts';
 
@@ -11,7 +11,7 @@ const BATCH_WRITES = 25;
 const BATCH_CHARACTERS = 2_000_000;
 
 interface Write {
-  readonly held: Held;
+  readonly value: LazyItem;
   readonly stored: Deferred<void>;
   ready: boolean;
 }
@@ -38,16 +38,16 @@ export class Writer {
 
   constructor(
     private readonly requests: Requests,
-    private readonly onStored: (address: Address, held: Held) => void,
+    private readonly onStored: (address: Address, value: LazyItem) => void,
   ) {}
 
   /** Takes its place in the item's order at once, but leaves only once `after` resolves, and never if it rejects. */
-  write(address: Address, held: Held, after?: Promise<unknown>): Promise<void> {
-    const write: Write = { held, stored: deferred(), ready: !after };
-    const earlier = this.lanes.get(address.slot);
+  write(address: Address, value: LazyItem, after?: Promise<unknown>): Promise<void> {
+    const write: Write = { value, stored: deferred(), ready: !after };
+    const earlier = this.lanes.get(address.cacheKey);
     const lane = earlier ?? { address, writes: [write], busy: false };
     if (earlier) earlier.writes.push(write);
-    else this.lanes.set(address.slot, lane);
+    else this.lanes.set(address.cacheKey, lane);
     this.review(lane);
     after?.then(
       () => {
@@ -64,12 +64,12 @@ export class Writer {
   }
 
   /** The latest write to this item that is not stored yet. */
-  pending(slot: string): Held | undefined {
-    return this.lanes.get(slot)?.writes.at(-1)?.held;
+  pending(cacheKey: string): LazyItem | undefined {
+    return this.lanes.get(cacheKey)?.writes.at(-1)?.value;
   }
 
   private review(lane: Lane): void {
-    if (lane.writes.length === 0) this.lanes.delete(lane.address.slot);
+    if (lane.writes.length === 0) this.lanes.delete(lane.address.cacheKey);
     if (lane.busy || !lane.writes[0]?.ready) return;
     lane.busy = true;
     if (this.due.push(lane) === 1) setImmediate(() => this.flush());
@@ -119,7 +119,7 @@ export class Writer {
     // A refused item says nothing about the earlier writes that it stood for, so they go again.
     const writes =
       error instanceof TableError ? lane.writes.splice(count - 1, 1) : lane.writes.splice(0, count);
-    if (!error) this.onStored(lane.address, writes.at(-1)!.held);
+    if (!error) this.onStored(lane.address, writes.at(-1)!.value);
     for (const { stored } of writes) {
       if (error) stored.reject(error);
       else stored.resolve();
@@ -133,7 +133,7 @@ function takeRun(lane: Lane): Run {
   const { address, writes } = lane;
   let count = 1;
   while (writes[count]?.ready) count++;
-  const { json } = writes[count - 1]!.held;
+  const { json } = writes[count - 1]!.value;
   if (json !== undefined) return { lane, count, json: `{"PutRequest":{"Item":${json}}}` };
   return { lane, count, json: JSON.stringify({ DeleteRequest: { Key: keyOf(address.table, address.id) } }) };
 }

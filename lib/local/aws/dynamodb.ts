@@ -189,7 +189,7 @@ export class LocalDynamoDb {
 
   private checkOutage(input: Json): void {
     const tables = [input['TableName'] as string, ...Object.keys(input['RequestItems'] ?? {})];
-    if (tables.some((name) => this.chance.faults.outages?.includes(name)) && this.chance.trouble()) {
+    if (tables.some((name) => this.chance.faults.outages?.includes(name)) && this.chance.noteFault()) {
       throw new AwsError('InternalServerError', 'The table is unavailable.', 500);
     }
   }

@@ -56,12 +56,12 @@ export function checkFaults({ outages: _outages, ...amounts }: Faults): void {
 export class Chance {
   faults: Faults = {};
   /** How often anything has gone wrong, by chance or not. */
-  troubles = 0;
+  faultCount = 0;
   private draws = 0;
 
   constructor(
     private readonly seed: number,
-    private readonly onTrouble: () => void,
+    private readonly onFault: () => void,
   ) {}
 
   /** From 0 up to 1. */
@@ -71,12 +71,12 @@ export class Chance {
 
   strikes(fault: Rate): boolean {
     const rate = this.faults[fault] ?? 0;
-    return rate > 0 && this.random() < rate && this.trouble();
+    return rate > 0 && this.random() < rate && this.noteFault();
   }
 
-  trouble(): true {
-    this.troubles++;
-    this.onTrouble();
+  noteFault(): true {
+    this.faultCount++;
+    this.onFault();
     return true;
   }
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { AwsConfig } from '../../io/aws/aws.ts';
-import { MINUTE, SECOND, type Clock } from '../../core/clock.ts';
+import { MINUTE, SECOND, systemClock, type Clock } from '../../core/clock.ts';
 import { deferred, ignore, type Deferred } from '../../core/deferred.ts';
 import type { Invocation } from '../../io/aws/host.ts';
 import type { Chance } from './faults.ts';
@@ -8,7 +8,7 @@ import { AwsError, REGION, type Caller } from './protocol.ts';
 import { Activity, type Timeline } from './timeline.ts';
 
 /** One process of a Lambda. It handles one invocation at a time. */
-export interface Runtime {
+export interface LambdaProcess {
   invoke(event: never, invocation: Invocation): Promise<unknown>;
   close(): Promise<void>;
 }
@@ -25,7 +25,7 @@ export interface Environment {
 
 export interface LambdaFunction {
   readonly timeoutSeconds: number;
-  start(environment: Environment): Runtime;
+  start(environment: Environment): LambdaProcess;
 }
 
 export const LAMBDA_KEY_PREFIX = 'LAMBDA';
@@ -35,7 +35,7 @@ const MAX_SLEEPLESS_TURNS = 200;
 
 interface Process extends Caller {
   generation: number;
-  readonly runtime: Runtime;
+  readonly runtime: LambdaProcess;
   readonly controller: AbortController;
   running?: { readonly activity: Activity; readonly result: Deferred<unknown> };
 }
@@ -98,7 +98,7 @@ export class LocalLambda {
     try {
       return await result.promise;
     } catch (error) {
-      this.chance.trouble();
+      this.chance.noteFault();
       throw error;
     } finally {
       cancel();
@@ -139,7 +139,7 @@ export class LocalLambda {
     const lagging =
       alias?.earlier &&
       this.timeline.now() < alias.movedAt + (this.chance.faults.aliasLag ?? 0) &&
-      this.chance.trouble();
+      this.chance.noteFault();
     const lambda = lagging ? alias.earlier! : (alias?.target ?? name);
     if (this.functions.has(lambda)) return lambda;
     throw new AwsError('ResourceNotFoundException', `Function not found: ${name}`, 404);
@@ -164,7 +164,11 @@ export class LocalLambda {
         .finally(() => this.closing.delete(closing));
       this.closing.add(closing);
     };
-    const clock: Clock = { now: () => this.timeline.now(), idle: (ms) => this.idle(process, ms) };
+    const clock: Clock = {
+      ...systemClock,
+      now: () => this.timeline.now(),
+      idle: (ms) => this.idle(process, ms),
+    };
     const aws = {
       endpoint: this.endpoint(),
       region: REGION,

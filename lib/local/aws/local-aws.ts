@@ -43,7 +43,7 @@ export class LocalAws {
   private closed = false;
 
   private constructor({ seed = 1, recurrence = 'afterTrouble' }: LocalAwsOptions) {
-    this.chance = new Chance(seed, () => this.scheduler.noteTrouble());
+    this.chance = new Chance(seed, () => this.scheduler.noteFault());
     this.dynamodb = new LocalDynamoDb(this.timeline, this.chance);
     this.lambda = new LocalLambda(this.timeline, this.chance, () => this.endpoint);
     this.scheduler = new LocalScheduler(this.timeline, this.chance, this.lambda, recurrence);
@@ -85,7 +85,7 @@ export class LocalAws {
 
   map(options: MappingOptions): Mapping {
     const { timeline, chance, lambda } = this;
-    const events = (): number => this.dynamodb.writes + chance.troubles;
+    const events = (): number => this.dynamodb.writes + chance.faultCount;
     const mapping = new Mapping(options, {
       timeline,
       chance,
@@ -183,7 +183,7 @@ export class LocalAws {
   }
 
   private executionEnded({ status }: Execution): void {
-    if (status === 'ABORTED') this.chance.trouble();
+    if (status === 'ABORTED') this.chance.noteFault();
     this.delivered = true;
     for (const mapping of this.mappings) mapping.poke();
   }

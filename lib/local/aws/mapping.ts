@@ -5,7 +5,7 @@ import { UserError } from '../../core/errors.ts';
 import { PARK_AFTER_MS } from '../../engine/sources/stream/parking.ts';
 import type { Chance } from './faults.ts';
 import type { LocalLambda } from './lambda.ts';
-import { RETENTION_MS, type Entry, type Stream } from './stream.ts';
+import { RETENTION_MS, type StreamEntry, type Stream } from './stream.ts';
 import type { Timeline } from './timeline.ts';
 
 const POLL_MS = 20;
@@ -24,7 +24,7 @@ export interface MappingOptions {
   readonly shards?: number;
 }
 
-export interface Surroundings {
+export interface MappingServices {
   readonly timeline: Timeline;
   readonly chance: Chance;
   readonly lambda: LocalLambda;
@@ -36,7 +36,7 @@ export interface Surroundings {
 interface Shard {
   /** It takes the keys whose hash is from here up to the next shard's. */
   readonly from: number;
-  readonly entries: Entry[];
+  readonly entries: StreamEntry[];
   /** It waits until this one is empty. */
   readonly parent?: Shard;
   delivering?: boolean;
@@ -58,7 +58,7 @@ export class Mapping {
 
   constructor(
     private readonly options: MappingOptions,
-    private readonly around: Surroundings,
+    private readonly around: MappingServices,
   ) {
     const { shards = 1, stream } = options;
     this.open = Array.from({ length: shards }, (_, index) => this.shard(index / shards));
@@ -100,7 +100,7 @@ export class Mapping {
     return shard;
   }
 
-  private accept(entry: Entry): void {
+  private accept(entry: StreamEntry): void {
     const position = this.open.length > 1 ? hash('sha1', entry.id, 'buffer').readUInt32BE() / 2 ** 32 : 0;
     const shard = this.open.findLast(({ from }) => from <= position)!;
     shard.entries.push(entry);
@@ -121,7 +121,7 @@ export class Mapping {
     if (batch.length === 0) return this.retire(shard);
     const { timeline, chance, events } = this.around;
     // The sweep must run for a function that is parking its records.
-    if (timeline.now() - batch[0]!.time >= PARK_AFTER_MS) chance.trouble();
+    if (timeline.now() - batch[0]!.time >= PARK_AFTER_MS) chance.noteFault();
     shard.delivering = true;
     await timeline.during(async () => {
       const before = events();
@@ -139,7 +139,7 @@ export class Mapping {
     });
   }
 
-  private nextBatch({ entries }: Shard): Entry[] {
+  private nextBatch({ entries }: Shard): StreamEntry[] {
     const kept = entries.findIndex(({ time }) => time > this.around.timeline.now() - RETENTION_MS);
     this.trimmed += entries.splice(0, kept < 0 ? Infinity : kept).length;
     let bytes = 0;
@@ -158,7 +158,7 @@ export class Mapping {
   }
 
   /** How many records at the start of the batch are acknowledged. */
-  private async invoke(batch: Entry[]): Promise<number> {
+  private async invoke(batch: StreamEntry[]): Promise<number> {
     const event: unknown = JSON.parse(`{"Records":[${batch.map(({ json }) => json).join()}]}`);
     const generation = batch.reduce((deepest, entry) => Math.max(deepest, entry.generation), 0);
     const response = (await this.around.lambda

@@ -58,7 +58,7 @@ export class LocalScheduler {
     return () => this.recurring.delete(schedule) && schedule.cancel?.();
   }
 
-  noteTrouble(): void {
+  noteFault(): void {
     this.wantedUntil = this.timeline.now() + HOUR;
     for (const schedule of this.recurring) this.arm(schedule);
   }
@@ -79,7 +79,7 @@ export class LocalScheduler {
     try {
       this.lambda.send(target, event);
     } catch {
-      this.chance.trouble();
+      this.chance.noteFault();
     }
   }
 

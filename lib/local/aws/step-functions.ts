@@ -22,7 +22,7 @@ export interface Execution {
   cause?: string;
 }
 
-export interface Definition {
+export interface MachineDefinition {
   readonly StartAt: string;
   readonly States: Record<string, object>;
 }
@@ -32,7 +32,7 @@ interface State {
   readonly Retry?: unknown;
   readonly SecondsPath?: string;
   readonly Next?: string;
-  readonly ItemProcessor?: Definition;
+  readonly ItemProcessor?: MachineDefinition;
 }
 
 interface Run {
@@ -51,7 +51,7 @@ const NO_TIMEOUT = 86_400;
 
 /** Step Functions, with its waits on the virtual clock. */
 export class LocalStepFunctions {
-  readonly machines = new Map<string, Definition>();
+  readonly machines = new Map<string, MachineDefinition>();
   readonly hooks = new Set<StateHook>();
   private readonly runs = new Map<string, Run>();
 
@@ -154,11 +154,11 @@ export class LocalStepFunctions {
     ended.resolve(execution);
   }
 
-  private interpret(run: Run, definition: Definition): Promise<unknown> {
+  private interpret(run: Run, definition: MachineDefinition): Promise<unknown> {
     const { execution } = run;
     const handlers: Record<string, (input: never) => Promise<unknown>> = {};
     const retryIntervalOverrides: Record<string, number> = {};
-    const adapt = ({ StartAt, States }: Definition): Definition => ({
+    const adapt = ({ StartAt, States }: MachineDefinition): MachineDefinition => ({
       StartAt,
       States: Object.fromEntries(
         Object.entries(States as Record<string, State>).map(([name, state]): [string, object] => {

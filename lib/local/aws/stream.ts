@@ -16,7 +16,7 @@ export interface Written {
   readonly generation: number;
 }
 
-export interface Entry {
+export interface StreamEntry {
   readonly id: string;
   readonly time: number;
   readonly generation: number;
@@ -27,8 +27,8 @@ export interface Entry {
 
 /** A table's changes of the last 24 hours. */
 export class Stream {
-  private readonly readers = new Set<(entry: Entry) => void>();
-  private log: Entry[] = [];
+  private readonly readers = new Set<(entry: StreamEntry) => void>();
+  private log: StreamEntry[] = [];
   /** Above 2^53, as DynamoDB's are. */
   private sequence = 10n ** 24n;
 
@@ -63,13 +63,13 @@ export class Stream {
   }
 
   /** Gives `reader` all from TRIM_HORIZON on. Gives a function that stops that. */
-  read(reader: (entry: Entry) => void): () => void {
+  read(reader: (entry: StreamEntry) => void): () => void {
     this.retained().forEach(reader);
     this.readers.add(reader);
     return () => this.readers.delete(reader);
   }
 
-  private retained(): Entry[] {
+  private retained(): StreamEntry[] {
     return this.log.filter(({ time }) => time > this.timeline.now() - RETENTION_MS);
   }
 }

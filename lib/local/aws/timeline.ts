@@ -3,9 +3,9 @@ import { deferred, type Deferred } from '../../core/deferred.ts';
 /** `soon` is a wait that is part of work under way, such as a drain, which `settle()` therefore skips over. */
 export type Urgency = 'soon' | 'later';
 
-export interface Alarm {
+export interface ScheduledEvent {
   readonly at: number;
-  readonly ring: () => void;
+  readonly fire: () => void;
 }
 
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
@@ -15,8 +15,8 @@ export class Timeline {
   /** How far this clock is ahead of the system's. Threads read it too. */
   readonly skew = new Float64Array(new SharedArrayBuffer(8));
   /** Latest first, so that the next is at the end. */
-  private readonly alarms: Alarm[] = [];
-  private readonly soon = new Set<Alarm>();
+  private readonly events: ScheduledEvent[] = [];
+  private readonly soon = new Set<ScheduledEvent>();
   private timeout?: NodeJS.Timeout;
   private busy = 0;
   private quiet?: Deferred<void>;
@@ -27,15 +27,15 @@ export class Timeline {
   }
 
   /** Calls `ring` at that time. Gives a function that cancels it. */
-  at(at: number, ring: () => void, urgency: Urgency = 'later'): () => void {
-    const alarm = { at, ring };
-    this.alarms.splice(this.countAfter(at), 0, alarm);
-    if (urgency === 'soon') this.soon.add(alarm);
+  at(at: number, fire: () => void, urgency: Urgency = 'later'): () => void {
+    const event = { at, fire };
+    this.events.splice(this.countAfter(at), 0, event);
+    if (urgency === 'soon') this.soon.add(event);
     this.arm();
     return () => {
-      const index = this.alarms.indexOf(alarm, this.countAfter(at));
-      this.soon.delete(alarm);
-      if (index >= 0) this.alarms.splice(index, 1);
+      const index = this.events.indexOf(event, this.countAfter(at));
+      this.soon.delete(event);
+      if (index >= 0) this.events.splice(index, 1);
     };
   }
 
@@ -43,15 +43,15 @@ export class Timeline {
   next(urgency?: 'soon'): number {
     return urgency
       ? Math.min(...Array.from(this.soon, ({ at }) => at))
-      : (this.alarms.at(-1)?.at ?? Infinity);
+      : (this.events.at(-1)?.at ?? Infinity);
   }
 
   /** Moves the clock forward, if `time` is ahead of it, and rings what is then due. */
   jumpTo(time: number): void {
     this.skew[0]! += Math.max(0, Math.ceil(time - this.now()));
-    for (const alarm of this.alarms.splice(this.countAfter(this.now())).reverse()) {
-      this.soon.delete(alarm);
-      alarm.ring();
+    for (const event of this.events.splice(this.countAfter(this.now())).reverse()) {
+      this.soon.delete(event);
+      event.fire();
     }
     this.arm();
   }
@@ -88,10 +88,10 @@ export class Timeline {
   }
 
   private countAfter(time: number): number {
-    let [low, high] = [0, this.alarms.length];
+    let [low, high] = [0, this.events.length];
     while (low < high) {
       const middle = (low + high) >> 1;
-      if (this.alarms[middle]!.at > time) low = middle + 1;
+      if (this.events[middle]!.at > time) low = middle + 1;
       else high = middle;
     }
     return low;
@@ -105,10 +105,10 @@ export class Timeline {
   private arm(): void {
     clearTimeout(this.timeout);
     if (this.stopped) {
-      this.alarms.length = 0;
+      this.events.length = 0;
       this.soon.clear();
     }
-    if (this.alarms.length === 0) return;
+    if (this.events.length === 0) return;
     this.timeout = setTimeout(
       () => this.jumpTo(0),
       Math.min(LONGEST_TIMEOUT_MS, Math.max(0, this.next() - this.now())),

@@ -7,7 +7,7 @@ import { tableName } from '../simulator/prepare.ts';
 import type { Resource, Stack } from './assembly.ts';
 import { Intrinsics } from './intrinsics.ts';
 import { specNeeds } from './inferred-bindings.ts';
-import type { Plan, PlannedFunction, PlannedTable } from './plan.ts';
+import type { DevPlan, PlannedFunction, PlannedTable } from './plan.ts';
 
 const TABLES = ['AWS::DynamoDB::Table', 'AWS::DynamoDB::GlobalTable'];
 
@@ -31,7 +31,7 @@ interface Placed {
 }
 
 /** The tables and functions of a synthesised CDK app. */
-export function appPlan(stacks: readonly Stack[], only?: string): Plan {
+export function appPlan(stacks: readonly Stack[], only?: string): DevPlan {
   const all = stacks.flatMap((stack) =>
     Object.entries(stack.template.Resources ?? {}).map(([id, resource]): Placed => ({ stack, id, resource })),
   );

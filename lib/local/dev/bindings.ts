@@ -1,8 +1,8 @@
 import { UserError } from '../../core/errors.ts';
 import type { UrlAuth } from '../../core/spec/spec.ts';
 import type { BindingOption, UrlOption } from '../simulator/options.ts';
-import type { DeadEnd } from './refusing-server.ts';
-import type { Need, Needs } from './inferred-bindings.ts';
+import type { RefusingServer } from './refusing-server.ts';
+import type { InferredBinding, InferredBindings } from './inferred-bindings.ts';
 
 /** What the user has said about bindings, each by its name. */
 export interface Overrides {
@@ -21,11 +21,11 @@ export interface Bound {
 }
 
 /** Gives a function what it needs on this machine. Unless told, no URL binding reaches another. */
-export function bind(needs: Needs, overrides: Overrides, deadEnd: DeadEnd): Bound {
+export function bind(needs: InferredBindings, overrides: Overrides, refusingServer: RefusingServer): Bound {
   const notes: string[] = [];
-  const optionFor = (name: string, need: Need): BindingOption => {
+  const optionFor = (name: string, need: InferredBinding): BindingOption => {
     if (need.kind === 'table') return { table: need.table, access: need.access };
-    if (need.kind === 'url') return urlOption(name, need, overrides, deadEnd, notes);
+    if (need.kind === 'url') return urlOption(name, need, overrides, refusingServer, notes);
     if ('value' in need) return { constant: need.value };
     throw new UserError(`The constant ${name} has no value. Give it one with --constant ${name}=VALUE.`);
   };
@@ -34,7 +34,7 @@ export function bind(needs: Needs, overrides: Overrides, deadEnd: DeadEnd): Boun
 }
 
 /** Refuses an override that none of the functions has a use for, since it is a misspelling. */
-export function checkOverrides(all: readonly Needs[], overrides: Overrides): void {
+export function checkOverrides(all: readonly InferredBindings[], overrides: Overrides): void {
   const names = new Set(all.flatMap(({ known, unclear }) => [...known.keys(), ...unclear]));
   const { tables, constants, urls, secrets } = overrides;
   const stray = [tables, constants, urls, secrets]
@@ -45,7 +45,10 @@ export function checkOverrides(all: readonly Needs[], overrides: Overrides): voi
   throw new UserError(`There is no binding named ${stray}. ${known}`);
 }
 
-function overridden({ known, unclear }: Needs, { tables, constants, urls }: Overrides): Map<string, Need> {
+function overridden(
+  { known, unclear }: InferredBindings,
+  { tables, constants, urls }: Overrides,
+): Map<string, InferredBinding> {
   const needs = new Map(known);
   for (const name of [...known.keys(), ...unclear]) {
     const [need, table] = [known.get(name), tables.get(name)];
@@ -58,9 +61,9 @@ function overridden({ known, unclear }: Needs, { tables, constants, urls }: Over
 
 function urlOption(
   name: string,
-  { url: own, cookies, scheme, hasSecret }: Extract<Need, { kind: 'url' }>,
+  { url: own, cookies, scheme, hasSecret }: Extract<InferredBinding, { kind: 'url' }>,
   { urls, secrets, allowRemote }: Overrides,
-  deadEnd: DeadEnd,
+  refusingServer: RefusingServer,
   notes: string[],
 ): UrlOption {
   const parsed = own !== undefined && URL.canParse(own) ? new URL(own) : undefined;
@@ -71,7 +74,7 @@ function urlOption(
         ? `Requests to ${name} (${parsed.origin}) are not sent, and get no answer. Use a stand-in with --url ${name}=URL, or call it with --allow-remote.`
         : `The URL binding ${name} has no address, so its requests get no answer. Give one with --url ${name}=URL.`,
     );
-    return { url: deadEnd.url };
+    return { url: refusingServer.url };
   }
   const secret = secrets.get(name);
   if (secret !== undefined) return { url, cookies, ...credentials(name, secret, scheme) };

@@ -1,13 +1,13 @@
 import { readDeclaration } from '../../tooling/bundle/declaration.ts';
 import { UserError } from '../../core/errors.ts';
 import type { Declaration } from '../../runtimes/module/define.ts';
-import { DeadEnd } from './refusing-server.ts';
+import { RefusingServer } from './refusing-server.ts';
 import { offlineEnvironment } from './environment.ts';
 
 /** What a module declares. It is loaded out of reach of the user's AWS account. */
 export async function declarationOf(entry: string): Promise<Declaration> {
-  using deadEnd = await DeadEnd.start();
-  const { declaration, crash } = readDeclaration(entry, offlineEnvironment(deadEnd.url));
+  using refusingServer = await RefusingServer.start();
+  const { declaration, crash } = readDeclaration(entry, offlineEnvironment(refusingServer.url));
   if (declaration) return declaration;
   throw new UserError(`${entry}: The module did not load: ${crash}`);
 }

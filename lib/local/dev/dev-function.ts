@@ -9,11 +9,12 @@ import type { LocalCode } from '../simulator/code.ts';
 import { LocalFunction } from '../simulator/local-function.ts';
 import { prepare } from '../simulator/prepare.ts';
 import { bind, type Overrides } from './bindings.ts';
-import type { DeadEnd } from './refusing-server.ts';
-import { Journal, type LogEntry } from './log-group.ts';
-import type { Needs } from './inferred-bindings.ts';
+import type { RefusingServer } from './refusing-server.ts';
+import type { LogEntry } from '../../core/telemetry.ts';
+import { DevLogGroup } from './log-group.ts';
+import type { InferredBindings } from './inferred-bindings.ts';
 import type { PlannedFunction } from './plan.ts';
-import { Saves } from './file-watcher.ts';
+import { FileWatcher } from './file-watcher.ts';
 import { suspectFiles } from './suspect-files.ts';
 import type { DevTables } from './tables.ts';
 
@@ -25,19 +26,19 @@ export interface Listener {
   applied(name: string, outcome: { ok: boolean; message: string; ms: number }): void;
 }
 
-export interface Surroundings {
+export interface DevServices {
   readonly aws: LocalAws;
   readonly tables: DevTables;
   readonly overrides: Overrides;
-  readonly deadEnd: DeadEnd;
+  readonly refusingServer: RefusingServer;
   readonly listener: Listener;
 }
 
 /** A function in `dev`, which follows its files. */
 export class DevFunction {
   /** What its file called for when it was last read. */
-  needs?: Needs;
-  private readonly saves = new Saves(
+  needs?: InferredBindings;
+  private readonly fileWatcher = new FileWatcher(
     () => void this.redeploy(),
     (error) => this.warn(`Saves may go unnoticed: ${messageOf(error)}`),
   );
@@ -49,18 +50,18 @@ export class DevFunction {
 
   private constructor(
     private readonly plan: PlannedFunction,
-    private readonly around: Surroundings,
+    private readonly around: DevServices,
     readonly local: LocalFunction,
-    readonly journal: Journal,
+    readonly logGroup: DevLogGroup,
   ) {
     this.files = new Set([resolve(plan.entry)]);
   }
 
-  static async create(plan: PlannedFunction, around: Surroundings): Promise<DevFunction> {
+  static async create(plan: PlannedFunction, around: DevServices): Promise<DevFunction> {
     const { name, batchSize } = plan;
-    const journal = new Journal(name, (entry) => around.listener.logged(name, entry));
-    const local = await LocalFunction.create(around.aws, { name, batchSize, telemetry: journal });
-    return new DevFunction(plan, around, local, journal);
+    const logGroup = new DevLogGroup(name, (entry) => around.listener.logged(name, entry));
+    const local = await LocalFunction.create(around.aws, { name, batchSize, telemetry: logGroup });
+    return new DevFunction(plan, around, local, logGroup);
   }
 
   get name(): string {
@@ -78,7 +79,7 @@ export class DevFunction {
   async close(): Promise<void> {
     this.closed = true;
     await this.work;
-    await this.saves.close();
+    await this.fileWatcher.close();
     this.local.close();
   }
 
@@ -90,7 +91,7 @@ export class DevFunction {
       if (!this.closed) this.around.listener.applied(this.name, { ok, message, ms: Date.now() - startedAt });
     };
     try {
-      await this.saves.watch(this.files);
+      await this.fileWatcher.watch(this.files);
       const [spec, code] = await this.build().catch((error: unknown) => this.explainUnbuilt(error));
       if (this.closed) code.discard?.();
       else tell(true, await this.local.apply(spec, code));
@@ -102,9 +103,9 @@ export class DevFunction {
 
   private async build(): Promise<[FunctionSpec, LocalCode]> {
     const { name, entry, source, environment } = this.plan;
-    const { aws, tables, overrides, deadEnd } = this.around;
+    const { aws, tables, overrides, refusingServer } = this.around;
     this.needs = await this.plan.needs(loadEntry(entry));
-    const { bindings, notes } = bind(this.needs, overrides, deadEnd);
+    const { bindings, notes } = bind(this.needs, overrides, refusingServer);
     const prepared = prepare({ entry, function: this.plan.function, bindings, environment });
     for (const note of notes) if (!this.notes.includes(note)) this.warn(note);
     for (const finding of prepared.warnings) this.warn(formatFinding(finding));
@@ -115,8 +116,10 @@ export class DevFunction {
     for (const [id, value] of prepared.secrets) aws.secrets.set(id, value);
     const streamArn = aws.dynamodb.tables.get(source)?.stream?.arn ?? '';
     const code = prepared.code();
-    this.files = new Set([entry, ...(code.face === 'module' ? code.files : [])].map((file) => resolve(file)));
-    await this.saves.watch(this.files);
+    this.files = new Set(
+      [entry, ...(code.runtime === 'module' ? code.files : [])].map((file) => resolve(file)),
+    );
+    await this.fileWatcher.watch(this.files);
     const spec: FunctionSpec = {
       ...prepared.spec,
       name,
@@ -132,7 +135,7 @@ export class DevFunction {
     if (!(error instanceof UserError)) throw error;
     const { files, incomplete } = suspectFiles(this.plan.entry);
     this.files = new Set([...this.files, ...files]);
-    await this.saves.watch(this.files, incomplete);
+    await this.fileWatcher.watch(this.files, incomplete);
     const { state } = await readControl(this.local.state);
     const aftermath =
       state === 'deployed' ? 'The earlier revision is still running.' : `The function stays ${state}.`;

@@ -4,10 +4,10 @@ import type { TableSchema } from '../../core/items/item.ts';
 import { LocalAws } from '../aws/local-aws.ts';
 import { checkOverrides, type Overrides } from './bindings.ts';
 import { letRealTimeCatchUp } from './clock.ts';
-import { DeadEnd } from './refusing-server.ts';
+import { RefusingServer } from './refusing-server.ts';
 import { DevFunction, type Listener } from './dev-function.ts';
-import type { Plan } from './plan.ts';
-import { announce } from './pid-file.ts';
+import type { DevPlan } from './plan.ts';
+import { writePidFile } from './pid-file.ts';
 import { serveOperators } from './services.ts';
 import { DevTables } from './tables.ts';
 
@@ -27,27 +27,27 @@ export class Dev implements AsyncDisposable {
 
   private constructor(
     readonly aws: LocalAws,
-    private readonly deadEnd: DeadEnd,
+    private readonly refusingServer: RefusingServer,
     private readonly settings: DevSettings,
   ) {}
 
   static async start(settings: DevSettings): Promise<Dev> {
-    return new Dev(await listen(settings.port), await DeadEnd.start(), settings);
+    return new Dev(await listen(settings.port), await RefusingServer.start(), settings);
   }
 
   /** A function that fails to deploy does not stop the others, and waits for its next save. */
-  async deploy(plan: Plan, signal: AbortSignal): Promise<void> {
-    const { aws, deadEnd, functions } = this;
+  async deploy(plan: DevPlan, signal: AbortSignal): Promise<void> {
+    const { aws, refusingServer, functions } = this;
     const { keys, overrides, listener } = this.settings;
     const tables = new DevTables(aws.dynamodb, plan, keys, (table) => listener.created(table));
     for (const { schema } of plan.tables) await tables.ensure(schema.name);
     for (const planned of plan.functions) {
       await tables.ensure(planned.source);
-      functions.push(await DevFunction.create(planned, { aws, tables, overrides, deadEnd, listener }));
+      functions.push(await DevFunction.create(planned, { aws, tables, overrides, refusingServer, listener }));
     }
     if (signal.aborted) return;
     serveOperators(aws, functions);
-    this.stops.push(announce(aws.endpoint, process.cwd()), letRealTimeCatchUp(aws), this.reportLoops());
+    this.stops.push(writePidFile(aws.endpoint, process.cwd()), letRealTimeCatchUp(aws), this.reportLoops());
 
     const interrupted = new Promise((resolve) => signal.addEventListener('abort', resolve));
     await Promise.race([interrupted, Promise.all(functions.map((fn) => fn.redeploy()))]);
@@ -64,7 +64,7 @@ export class Dev implements AsyncDisposable {
 
   async [Symbol.asyncDispose](): Promise<void> {
     for (const stop of this.stops) stop();
-    this.deadEnd[Symbol.dispose]();
+    this.refusingServer[Symbol.dispose]();
     await Promise.all([...this.functions.map((fn) => fn.close()), this.aws.close()]);
   }
 

@@ -2,10 +2,10 @@ import { parse } from 'node:path';
 import { keyspaceName, loadEntry, pickFunction } from '../../tooling/load/entry.ts';
 import { SOURCE, tableName } from '../simulator/prepare.ts';
 import { needsOf } from './inferred-bindings.ts';
-import type { Plan, PlannedFunction } from './plan.ts';
+import type { DevPlan, PlannedFunction } from './plan.ts';
 
 /** The functions in one file. Only an export can have several, and then no table can be called `source`. */
-export function filePlan(file: string, only?: string): Plan {
+export function filePlan(file: string, only?: string): DevPlan {
   const entry = loadEntry(file);
   const planned = (name: string, source: string, exported?: string): PlannedFunction => ({
     name: name.replace(/[^\p{L}\p{N}_-]+/gu, '-'),

@@ -6,7 +6,7 @@ const SETTLE_MS = 60;
 const SOURCE_FILE = /\.([cm]?[jt]sx?|json)$/;
 
 /** Tells when one of a changing set of files has been saved. */
-export class Saves {
+export class FileWatcher {
   private watcher?: FSWatcher;
   private watched = '';
   private pending?: NodeJS.Timeout;

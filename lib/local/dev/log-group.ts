@@ -1,20 +1,4 @@
-import type { Telemetry } from '../../io/aws/host.ts';
-
-/** A line of a function's log, with the fields that it has in CloudWatch. */
-export interface LogEntry {
-  readonly timestamp: string;
-  readonly level: string;
-  /** `handler` for a line from `log()`, and `tablewake` for one from the engine. */
-  readonly source: string;
-  readonly message: string;
-  readonly handler?: string;
-  readonly id?: string;
-  readonly error?: string;
-  readonly stack?: string;
-  readonly cause?: string;
-  /** Set on the outcome of an operation. */
-  readonly execution?: string;
-}
+import type { LogEntry, Telemetry } from '../../core/telemetry.ts';
 
 export interface LogEvent {
   readonly eventId: string;
@@ -25,7 +9,7 @@ export interface LogEvent {
 const KEPT_LINES = 10_000;
 
 /** A function's log group in `dev`. Its times are the machine's, as a reader's `--since` is. */
-export class Journal implements Telemetry {
+export class DevLogGroup implements Telemetry {
   private readonly events: LogEvent[] = [];
   private count = 0;
 

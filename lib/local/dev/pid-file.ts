@@ -6,7 +6,7 @@ import { UserError } from '../../core/errors.ts';
 /** A tag that only `dev` puts on a state machine: how many milliseconds its clock is ahead. */
 export const CLOCK_TAG = 'tablewake:clock-ahead';
 
-interface Presence {
+interface PidFile {
   readonly port: number;
   readonly folder: string;
   readonly startedAt: number;
@@ -15,12 +15,12 @@ interface Presence {
 const FILE = /^tablewake-dev-(\d+)\.json$/;
 
 /** Leaves a note by which `--local` finds this process. Gives a function that removes it. */
-export function announce(endpoint: string, folder: string): () => void {
+export function writePidFile(endpoint: string, folder: string): () => void {
   const file = join(tmpdir(), `tablewake-dev-${process.pid}.json`);
-  const presence: Presence = { port: Number(new URL(endpoint).port), folder, startedAt: Date.now() };
+  const pidFile: PidFile = { port: Number(new URL(endpoint).port), folder, startedAt: Date.now() };
   const remove = (): void => rmSync(file, { force: true });
   remove();
-  writeFileSync(file, JSON.stringify(presence), { flag: 'wx', mode: 0o600 });
+  writeFileSync(file, JSON.stringify(pidFile), { flag: 'wx', mode: 0o600 });
   return remove;
 }
 
@@ -39,13 +39,13 @@ export function findDev(folder: string): string {
   );
 }
 
-function read(name: string): Presence | undefined {
+function read(name: string): PidFile | undefined {
   const [file, pid] = [join(tmpdir(), name), Number(FILE.exec(name)?.[1])];
   try {
     // The folder may be shared with other users.
     if (!pid || lstatSync(file).uid !== (process.getuid?.() ?? 0)) return undefined;
     process.kill(pid, 0);
-    return JSON.parse(readFileSync(file, 'utf8')) as Presence;
+    return JSON.parse(readFileSync(file, 'utf8')) as PidFile;
   } catch (error) {
     // A `dev` that was killed had no time to remove its note.
     if ((error as NodeJS.ErrnoException).code === 'ESRCH') rmSync(file, { force: true });

@@ -1,10 +1,10 @@
 import type { Entry } from '../../tooling/load/entry.ts';
 import type { TableSchema } from '../../core/items/item.ts';
 import type { Keyspace, Settings } from '../../core/spec/spec.ts';
-import type { Needs } from './inferred-bindings.ts';
+import type { InferredBindings } from './inferred-bindings.ts';
 
 /** What `dev` is to run. */
-export interface Plan {
+export interface DevPlan {
   /** Those that a template defines. Any other that a function names is made when it is needed. */
   readonly tables: readonly PlannedTable[];
   readonly functions: readonly PlannedFunction[];
@@ -28,5 +28,5 @@ export interface PlannedFunction {
   /** Left out, they come from the file. */
   readonly settings?: Settings;
   /** Asked at every save. */
-  needs(entry: Entry): Promise<Needs>;
+  needs(entry: Entry): Promise<InferredBindings>;
 }

@@ -42,7 +42,7 @@ export function serveOperators(aws: LocalAws, functions: readonly DevFunction[])
 
   extend(aws, 'logs', {
     FilterLogEvents: ({ logGroupName, startTime = 0 }: { logGroupName: string; startTime?: number }) => ({
-      events: find(({ name }) => name === logGroupName).journal.since(startTime),
+      events: find(({ name }) => name === logGroupName).logGroup.since(startTime),
     }),
   });
 

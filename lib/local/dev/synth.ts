@@ -7,7 +7,7 @@ import { readText } from '../../tooling/data/text.ts';
 import { messageOf, UserError } from '../../core/errors.ts';
 import { ACCOUNT, REGION } from '../aws/protocol.ts';
 import { readAssembly, type Stack } from './assembly.ts';
-import { DeadEnd } from './refusing-server.ts';
+import { RefusingServer } from './refusing-server.ts';
 import { offlineEnvironment } from './environment.ts';
 
 const CONTEXT = {
@@ -25,11 +25,11 @@ export async function synthesise(signal: AbortSignal): Promise<Stack[]> {
     throw new UserError('cdk.json has no "app". Add the command that runs your app.');
   const cached = existsSync('cdk.context.json') ? readJson('cdk.context.json') : {};
 
-  using deadEnd = await DeadEnd.start();
+  using refusingServer = await RefusingServer.start();
   const outdir = mkdtempSync(join(tmpdir(), 'tablewake-'));
   try {
     await runApp(app, signal, {
-      ...offlineEnvironment(deadEnd.url),
+      ...offlineEnvironment(refusingServer.url),
       PATH: [resolve('node_modules/.bin'), process.env['PATH']].join(delimiter),
       CDK_OUTDIR: outdir,
       CDK_CONTEXT_JSON: JSON.stringify({ ...cached, ...context, ...CONTEXT }),

@@ -2,7 +2,7 @@ import { UserError } from '../../core/errors.ts';
 import type { KeyAttribute, TableSchema } from '../../core/items/item.ts';
 import type { LocalDynamoDb } from '../aws/dynamodb.ts';
 import { schemaFor } from '../simulator/simulated-table.ts';
-import type { Plan } from './plan.ts';
+import type { DevPlan } from './plan.ts';
 
 const BOTH_IMAGES = 'NEW_AND_OLD_IMAGES';
 
@@ -12,7 +12,7 @@ export class DevTables {
 
   constructor(
     private readonly dynamodb: LocalDynamoDb,
-    private readonly plan: Plan,
+    private readonly plan: DevPlan,
     /** As `--keys` has them, by table. */
     private readonly keys: ReadonlyMap<string, string>,
     private readonly onCreate: (schema: TableSchema) => void,

@@ -9,10 +9,10 @@ import { digest } from '../../core/items/content.ts';
 import type { Definition } from '../../runtimes/module/define.ts';
 import { ModuleHandlers } from '../../runtimes/module/handlers.ts';
 import { ScriptHandlers } from '../../runtimes/script/handlers.ts';
-import type { Script } from '../../runtimes/script/messages.ts';
+import type { ScriptSource } from '../../runtimes/script/messages.ts';
 import { Spawner } from '../../runtimes/script/spawner.ts';
 import { DEFAULT_MEMORY_MB } from '../../core/spec/settings.ts';
-import type { Face } from '../../core/spec/spec.ts';
+import type { Runtime } from '../../core/spec/spec.ts';
 import type { Revision } from '../../engine/state/control.ts';
 import type { Environment } from '../aws/lambda.ts';
 import { ThreadedModule } from './threaded-module.ts';
@@ -20,7 +20,7 @@ import { ThreadedModule } from './threaded-module.ts';
 /** The user's code, ready for local Lambdas to carry. */
 export interface LocalCode {
   readonly id: string;
-  readonly face: Face;
+  readonly runtime: Runtime;
   /** The files that it was made from. */
   readonly files: readonly string[];
   handlers(revision: Revision, process: Environment & { readonly skew: Float64Array }): Handlers;
@@ -28,10 +28,10 @@ export interface LocalCode {
   discard?(): void;
 }
 
-export function scriptCode(script: Script): LocalCode {
+export function scriptCode(script: ScriptSource): LocalCode {
   return {
     id: digest(script.source),
-    face: 'script',
+    runtime: 'script',
     files: [script.file],
     handlers: (revision, { clock }) =>
       new ScriptHandlers({
@@ -51,7 +51,7 @@ export function definitionCode(definition: Definition): LocalCode {
   definitionIds.set(definition, id);
   return {
     id,
-    face: 'module',
+    runtime: 'module',
     files: [],
     handlers: (revision, { clock }) => new ModuleHandlers(() => definition, revision, clock),
   };
@@ -78,7 +78,7 @@ export function moduleCode(entry: string, variables: Readonly<Record<string, str
     writeFileSync(file, text);
     return {
       id: digest(text.slice(0, text.lastIndexOf('//# sourceMappingURL='))),
-      face: 'module',
+      runtime: 'module',
       files: Object.keys(metafile.inputs)
         .filter((input) => input !== '<stdin>' && !input.includes('node_modules'))
         .map((input) => resolve(input)),

@@ -2,9 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { Aws } from '../../io/aws/aws.ts';
 import { systemClock } from '../../core/clock.ts';
 import { UserError } from '../../core/errors.ts';
-import type { Host, Invocation, Telemetry } from '../../io/aws/host.ts';
+import type { Telemetry } from '../../core/telemetry.ts';
+import type { Host, Invocation } from '../../io/aws/host.ts';
 import { machineDefinition } from '../../engine/lifecycle/machine.ts';
-import type { Request, Result, SweepEvent } from '../../core/spec/request.ts';
+import type { Request, ExecutionResult, SweepEvent } from '../../core/spec/request.ts';
 import { handleStep } from '../../engine/lifecycle/steps.ts';
 import { SWEEP_MINUTES } from '../../engine/lifecycle/sweep.ts';
 import { ALIAS, STATE_MACHINE_PREFIX } from '../../core/spec/deployment.ts';
@@ -13,7 +14,7 @@ import type { FunctionSpec } from '../../core/spec/spec.ts';
 import { readControl } from '../../engine/state/control.ts';
 import { stateSchema } from '../../engine/state/rows.ts';
 import { StateTable } from '../../engine/state/state-table.ts';
-import { ROLES, workerRoles, type Role } from '../../engine/lifecycle/worker-roles.ts';
+import { ROLES, workerRoles, type WorkerRole } from '../../engine/lifecycle/worker-roles.ts';
 import { Worker } from '../../engine/calls/worker.ts';
 import type { Environment } from '../aws/lambda.ts';
 import type { LocalAws } from '../aws/local-aws.ts';
@@ -76,7 +77,7 @@ export class LocalFunction {
   /** Publishes Lambda versions, passes the gate, and only then moves the aliases. It takes over `code`. */
   async apply(spec: FunctionSpec, code: LocalCode): Promise<string> {
     const version = this.publish(spec, code);
-    const versionOf = (role: Role): string => this.lambdaArn(role, version);
+    const versionOf = (role: WorkerRole): string => this.lambdaArn(role, version);
     const schedules = {
       group: this.options.name,
       roleArn: arn('iam', 'role/scheduler'),
@@ -103,10 +104,10 @@ export class LocalFunction {
     const { executionArn } = states.start(this.stateMachine, randomUUID(), JSON.stringify(request));
     const { output, cause } = await this.aws.until(states.ended(executionArn));
     if (output === undefined) throw new UserError(cause ?? 'The operation was stopped.');
-    return (JSON.parse(output) as Result).message;
+    return (JSON.parse(output) as ExecutionResult).message;
   }
 
-  lambdaArn(role: Role | 'control', qualifier?: number | typeof ALIAS): string {
+  lambdaArn(role: WorkerRole | 'control', qualifier?: number | typeof ALIAS): string {
     return arn(
       'lambda',
       `function:${this.options.name}-${role}${qualifier === undefined ? '' : `:${qualifier}`}`,

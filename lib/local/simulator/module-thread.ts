@@ -1,8 +1,8 @@
 // Runs in the thread that holds a module in local mode.
 import { parentPort, workerData } from 'node:worker_threads';
-import { fromAnswer, type Answer } from '../../runtimes/threads/operation-result.ts';
-import type { AsyncOperations, Invoked } from '../../engine/calls/operations.ts';
-import { describeThrown, type Thrown } from '../../core/serialized-error.ts';
+import { fromResult, type OperationResult } from '../../runtimes/threads/operation-result.ts';
+import type { AsyncOperations, OperationMessage } from '../../engine/calls/operations.ts';
+import { serializeError, type SerializedError } from '../../core/serialized-error.ts';
 import type { Trigger } from '../../core/trigger.ts';
 import { deferred, type Deferred } from '../../core/deferred.ts';
 import { checkDefinition } from '../../runtimes/module/check.ts';
@@ -16,18 +16,18 @@ export interface ModuleThreadData {
 
 export type ToModule =
   | { readonly call: number; readonly trigger?: Trigger }
-  | { readonly request: number; readonly answer: Answer }
+  | { readonly request: number; readonly answer: OperationResult }
   | 'ping';
 
 export type FromModule =
-  | { readonly loaded: string[] | Thrown }
-  | { readonly call: number; readonly request: number; readonly operation: Invoked }
-  | { readonly call: number; readonly ended: Thrown | undefined }
+  | { readonly loaded: string[] | SerializedError }
+  | { readonly call: number; readonly request: number; readonly operation: OperationMessage }
+  | { readonly call: number; readonly ended: SerializedError | undefined }
   | 'pong';
 
 const send = (message: FromModule): void => parentPort!.postMessage(message);
 const calls = new Map<number, AbortController>();
-const requests = new Map<number, Deferred<Answer>>();
+const requests = new Map<number, Deferred<OperationResult>>();
 let requestCount = 0;
 
 export async function serveModule(load: () => Promise<{ default?: unknown }>): Promise<void> {
@@ -41,7 +41,7 @@ export async function serveModule(load: () => Promise<{ default?: unknown }>): P
     parentPort!.on('message', (message: ToModule) => receive(runner, message));
     send({ loaded: [...runner.handlers.keys()] });
   } catch (error) {
-    send({ loaded: describeThrown(error) });
+    send({ loaded: serializeError(error) });
   }
 }
 
@@ -58,12 +58,12 @@ async function run(runner: ModuleRunner, call: number, trigger: Trigger): Promis
   const controller = new AbortController();
   const outstanding = new Map<number, Promise<unknown>>();
   const ask = (...operation: unknown[]): Promise<unknown> => {
-    const [request, answer] = [requestCount++, deferred<Answer>()];
+    const [request, answer] = [requestCount++, deferred<OperationResult>()];
     requests.set(request, answer);
     const forget = (): boolean => requests.delete(request) && outstanding.delete(request);
     outstanding.set(request, answer.promise.then(forget));
-    send({ call, request, operation: operation as Invoked });
-    return answer.promise.then(fromAnswer);
+    send({ call, request, operation: operation as OperationMessage });
+    return answer.promise.then(fromResult);
   };
   calls.set(call, controller);
   controller.signal.addEventListener('abort', () => [
@@ -71,7 +71,7 @@ async function run(runner: ModuleRunner, call: number, trigger: Trigger): Promis
     ...Array.from(outstanding.keys(), (request) => requests.delete(request)),
   ]);
   const operations = new Proxy({} as AsyncOperations, { get: (_, name) => ask.bind(undefined, name) });
-  const ended = await new Promise<Thrown | undefined>((finish) =>
+  const ended = await new Promise<SerializedError | undefined>((finish) =>
     runner.run({ trigger, operations, signal: controller.signal, finish }),
   );
   while (outstanding.size > 0) await Promise.all(outstanding.values()).then(() => new Promise(setImmediate));

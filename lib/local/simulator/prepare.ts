@@ -13,7 +13,7 @@ import { checkBindingValues } from '../../engine/lifecycle/check-bindings.ts';
 import { resolveSettings } from '../../core/spec/settings.ts';
 import type {
   BindingSpec,
-  Face,
+  Runtime,
   FunctionSpec,
   Keyspace,
   Settings,
@@ -27,7 +27,7 @@ export const SOURCE = 'source';
 /** A function that has passed every check that needs no table. */
 export interface Prepared {
   readonly spec: Omit<FunctionSpec, 'name' | 'source' | 'code'>;
-  readonly face: Face;
+  readonly runtime: Runtime;
   readonly exported?: ExportedFunction;
   /** Each call makes one that its receiver may discard. */
   readonly code: () => LocalCode;
@@ -64,11 +64,11 @@ export function prepare(options: FunctionOptions, inherited?: ExportedFunction):
         : assertScript(source, { file, bindings });
   if (definition) checkDeclaredBindings(checkDefinition(definition).declaration, bindings);
 
-  const face = source === undefined ? 'module' : 'script';
-  const settings = resolveSettings(face, { ...exported?.settings, ...givenSettings(options) });
+  const runtime = source === undefined ? 'module' : 'script';
+  const settings = resolveSettings(runtime, { ...exported?.settings, ...givenSettings(options) });
   return {
     spec: { bindings, settings, environment: environment && digest(JSON.stringify(environment)) },
-    face,
+    runtime,
     exported,
     code: () =>
       source !== undefined

@@ -1,4 +1,4 @@
-import type { Metric, Telemetry } from '../../io/aws/host.ts';
+import { isDuration, type Metric, type Telemetry } from '../../core/telemetry.ts';
 
 /** Keeps what a simulated function says. */
 export class Recording implements Telemetry {
@@ -15,6 +15,6 @@ export class Recording implements Telemetry {
   }
 
   metric(name: Metric, value: number): void {
-    if (name !== 'Lag' && name !== 'TimerLateness') this.metrics[name] = (this.metrics[name] ?? 0) + value;
+    if (!isDuration(name)) this.metrics[name] = (this.metrics[name] ?? 0) + value;
   }
 }

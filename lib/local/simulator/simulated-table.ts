@@ -14,7 +14,7 @@ import {
   type TableSchema,
 } from '../../core/items/item.ts';
 import { checkedId, idOf, keyOf } from '../../core/items/keys.ts';
-import type { Dialect } from '../../core/items/values.ts';
+import type { ValueCodec } from '../../core/items/values.ts';
 import type { Key, WriteOptions } from '../../runtimes/module/types.ts';
 import type { LocalAws } from '../aws/local-aws.ts';
 import type { KeyOption, KeysOption, TableOption } from './options.ts';
@@ -25,7 +25,7 @@ export class SimulatedTable<Doc = unknown> {
     private readonly aws: LocalAws,
     /** Its name for an SDK client. */
     readonly name: string,
-    private readonly dialect: () => Dialect,
+    private readonly codec: () => ValueCodec,
   ) {}
 
   async put(key: Key<Doc>, doc: Doc, { expiresAt }: WriteOptions = {}): Promise<void> {
@@ -67,7 +67,7 @@ export class SimulatedTable<Doc = unknown> {
 
   private document(item: Item | undefined): Doc | undefined {
     return item && !isExpired(this.schema, item, this.aws.timeline.now())
-      ? (toDocument(this.schema, item, this.dialect()) as Doc)
+      ? (toDocument(this.schema, item, this.codec()) as Doc)
       : undefined;
   }
 

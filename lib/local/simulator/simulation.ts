@@ -1,8 +1,8 @@
 import type { Finding } from '../../tooling/check/check.ts';
 import { SECOND } from '../../core/clock.ts';
 import { UserError } from '../../core/errors.ts';
-import type { Metric } from '../../io/aws/host.ts';
-import { moduleDialect, scriptDialect } from '../../core/items/values.ts';
+import type { Metric } from '../../core/telemetry.ts';
+import { moduleCodec, scriptCodec } from '../../core/items/values.ts';
 import type { Command } from '../../core/spec/request.ts';
 import type { FunctionSpec } from '../../core/spec/spec.ts';
 import { readControl } from '../../engine/state/control.ts';
@@ -206,7 +206,7 @@ export class Simulation<Source = unknown> implements AsyncDisposable {
 
   private tableNamed<Doc>(name: string): SimulatedTable<Doc> {
     return new SimulatedTable(this.aws, name, () =>
-      this.prepared.face === 'script' ? scriptDialect : moduleDialect,
+      this.prepared.runtime === 'script' ? scriptCodec : moduleCodec,
     );
   }
 

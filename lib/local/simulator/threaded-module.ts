@@ -1,9 +1,9 @@
 import { Worker } from 'node:worker_threads';
-import { toAnswer } from '../../runtimes/threads/operation-result.ts';
+import { toResult } from '../../runtimes/threads/operation-result.ts';
 import type { Call } from '../../engine/calls/call.ts';
 import type { Handlers } from '../../engine/calls/handlers.ts';
 import { perform } from '../../engine/calls/operations.ts';
-import type { Thrown } from '../../core/serialized-error.ts';
+import type { SerializedError } from '../../core/serialized-error.ts';
 import { deferred } from '../../core/deferred.ts';
 import type { Revision } from '../../engine/state/control.ts';
 import { timedOut } from '../aws/lambda.ts';
@@ -27,7 +27,7 @@ export interface ThreadedModuleOptions {
  */
 export class ThreadedModule implements Handlers {
   private readonly worker: Worker;
-  private readonly loaded = deferred<Thrown | ReadonlySet<string>>();
+  private readonly loaded = deferred<SerializedError | ReadonlySet<string>>();
   private readonly calls = new Map<number, Call>();
   private readonly watchdog = setInterval(() => this.ping(), PING_MS).unref();
   private callCount = 0;
@@ -59,7 +59,7 @@ export class ThreadedModule implements Handlers {
     );
   }
 
-  load(): Promise<Thrown | ReadonlySet<string>> {
+  load(): Promise<SerializedError | ReadonlySet<string>> {
     return this.loaded.promise;
   }
 
@@ -85,7 +85,7 @@ export class ThreadedModule implements Handlers {
     const running = this.calls.get(message.call);
     if ('ended' in message) return running?.finish(message.ended);
     if (running)
-      void toAnswer(perform(running.operations, message.operation)).then((answer) =>
+      void toResult(perform(running.operations, message.operation)).then((answer) =>
         this.send({ request: message.request, answer }),
       );
   }

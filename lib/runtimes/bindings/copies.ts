@@ -2,7 +2,7 @@ import { compileFunction } from 'node:vm';
 import { toDocument } from '../../core/items/documents.ts';
 import { parseNumber } from '../../core/items/exact-number.ts';
 import { RESERVED, type Attribute, type Item, type TableSchema } from '../../core/items/item.ts';
-import type { Dialect } from '../../core/items/values.ts';
+import type { ValueCodec } from '../../core/items/values.ts';
 
 /** Compiling costs about as much as this many decodings. */
 const READS_BEFORE_COMPILING = 3;
@@ -25,13 +25,13 @@ export class Copies {
 
   constructor(
     private readonly schema: TableSchema,
-    private readonly dialect: Dialect,
+    private readonly codec: ValueCodec,
   ) {}
 
   of(item: Item): unknown {
     const copy = this.compiled.get(item);
     if (copy) return copy();
-    const document = toDocument(this.schema, item, this.dialect);
+    const document = toDocument(this.schema, item, this.codec);
     const reads = (this.reads.get(item) ?? 0) + 1;
     if (this.reads.size >= MAX_COUNTED) this.reads.clear();
     this.reads.set(item, reads);

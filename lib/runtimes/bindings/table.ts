@@ -3,7 +3,7 @@ import { isExpired, toItemJson, type Metadata } from '../../core/items/documents
 import { getOwn, keyAttributes, type Item, type TableSchema } from '../../core/items/item.ts';
 import { checkedId, keySizeProblem } from '../../core/items/keys.ts';
 import { itemSize, MAX_ITEM_BYTES } from '../../core/items/limits.ts';
-import type { Dialect } from '../../core/items/values.ts';
+import type { ValueCodec } from '../../core/items/values.ts';
 import type { Revision } from '../../engine/state/control.ts';
 import { MARK_BYTES } from '../../io/tables/marks.ts';
 import { Copies } from './copies.ts';
@@ -22,13 +22,13 @@ export class BoundTable {
     readonly alias: string,
     { table, access }: { readonly table: string; readonly access: 'r' | 'rw' },
     revision: Revision,
-    readonly dialect: Dialect,
+    readonly codec: ValueCodec,
     readonly writable = access === 'rw',
   ) {
     this.name = table;
     this.schema = revision.tables[table]!;
     this.isSource = table === revision.spec.source.table;
-    this.copies = new Copies(this.schema, dialect);
+    this.copies = new Copies(this.schema, codec);
   }
 
   id(key: unknown): string {

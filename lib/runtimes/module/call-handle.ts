@@ -1,12 +1,12 @@
 import type { AsyncOperations } from '../../engine/calls/operations.ts';
-import type { Thrown } from '../../core/serialized-error.ts';
+import type { SerializedError } from '../../core/serialized-error.ts';
 import type { Trigger } from '../../core/trigger.ts';
 
 /** One call, as the module face needs it. The engine may be in another thread. */
-export interface Port {
+export interface CallHandle {
   readonly trigger: Trigger;
   readonly operations: AsyncOperations;
   readonly signal: AbortSignal;
   /** The handler has returned, or thrown. */
-  finish(thrown: Thrown | undefined): void;
+  finish(thrown: SerializedError | undefined): void;
 }

@@ -5,14 +5,14 @@ import type { Change } from '../../core/trigger.ts';
 import { toDocument } from '../../core/items/documents.ts';
 import type { TableSchema } from '../../core/items/item.ts';
 import { logLine } from '../../core/items/json.ts';
-import { moduleDialect } from '../../core/items/values.ts';
-import type { Port } from './call-handle.ts';
+import { moduleCodec } from '../../core/items/values.ts';
+import type { CallHandle } from './call-handle.ts';
 
 export function metaOf(source: TableSchema, { id, item, previous, expired }: Change): object {
   const meta = {
     id,
-    key: keyValues(source, id, moduleDialect),
-    previous: previous && toDocument(source, previous, moduleDialect),
+    key: keyValues(source, id, moduleCodec),
+    previous: previous && toDocument(source, previous, moduleCodec),
   };
   return item ? meta : { ...meta, expired: expired === true };
 }
@@ -23,24 +23,24 @@ export interface TimerRules {
 }
 
 /** The part of a handler's context that is not a binding. Handlers take it apart, so each member stands alone. */
-export class Tools {
-  readonly #port: Port;
+export class HandlerContext {
+  readonly #call: CallHandle;
   readonly #timers: TimerRules;
   #arguments?: TimerArguments;
   // An AbortSignal is costly to make, and few handlers use theirs.
-  static readonly #defineSignal = lazy('signal', (tools: Tools) => tools.#port.signal);
+  static readonly #defineSignal = lazy('signal', (context: HandlerContext) => context.#call.signal);
 
   constructor(
-    port: Port,
+    call: CallHandle,
     readonly now: () => number,
     timers: TimerRules,
   ) {
-    this.#port = port;
+    this.#call = call;
     this.#timers = timers;
-    Tools.#defineSignal(this);
+    HandlerContext.#defineSignal(this);
   }
 
-  readonly log = (...values: unknown[]): void => void this.#port.operations.log(logLine(values));
+  readonly log = (...values: unknown[]): void => void this.#call.operations.log(logLine(values));
 
   readonly createTimer = async (
     name: string,
@@ -54,15 +54,15 @@ export class Tools {
       given,
       context,
     );
-    const stored = this.#port.operations.createTimer(pk, due, json);
-    if (this.#port.trigger.kind !== 'deploy') await stored;
+    const stored = this.#call.operations.createTimer(pk, due, json);
+    if (this.#call.trigger.kind !== 'deploy') await stored;
     return reference;
   };
 
   readonly cancelTimer = async (name: string, reference: unknown): Promise<boolean> => {
     const pk = this.#check('cancelTimer', name).toCancel(name, reference);
-    const pending = await this.#port.operations.hasTimer(pk);
-    if (pending) await this.#port.operations.cancelTimer(pk);
+    const pending = await this.#call.operations.hasTimer(pk);
+    if (pending) await this.#call.operations.cancelTimer(pk);
     return pending;
   };
 
@@ -70,7 +70,7 @@ export class Tools {
     if (!this.#timers.names.has(name))
       throw new TypeError(`${caller}: the name ${String(name)} is not one of the declared timers.`);
     return (this.#arguments ??= new TimerArguments(
-      this.#port.trigger.eventId,
+      this.#call.trigger.eventId,
       this.#timers.maxContextBytes,
       TypeError,
     ));

@@ -1,6 +1,6 @@
 import type { Call } from '../../engine/calls/call.ts';
 import type { Handlers } from '../../engine/calls/handlers.ts';
-import { describeThrown, type Thrown } from '../../core/serialized-error.ts';
+import { serializeError, type SerializedError } from '../../core/serialized-error.ts';
 import type { Clock } from '../../core/clock.ts';
 import type { Revision } from '../../engine/state/control.ts';
 import { checkDefinition } from './check.ts';
@@ -9,7 +9,7 @@ import { ModuleRunner } from './runner.ts';
 /** A module's handlers, run on the engine's own thread. */
 export class ModuleHandlers implements Handlers {
   private runner?: ModuleRunner;
-  private loading?: Promise<Thrown | ReadonlySet<string>>;
+  private loading?: Promise<SerializedError | ReadonlySet<string>>;
 
   /** `exported` gives the module's default export, or rejects with why it could not be imported. */
   constructor(
@@ -18,14 +18,14 @@ export class ModuleHandlers implements Handlers {
     private readonly clock: Clock,
   ) {}
 
-  load(): Promise<Thrown | ReadonlySet<string>> {
+  load(): Promise<SerializedError | ReadonlySet<string>> {
     const load = async (): Promise<ReadonlySet<string>> => {
       this.runner = new ModuleRunner(checkDefinition(await this.exported()), this.revision, () =>
         this.clock.now(),
       );
       return new Set(this.runner.handlers.keys());
     };
-    return (this.loading ??= load().catch(describeThrown));
+    return (this.loading ??= load().catch(serializeError));
   }
 
   run(call: Call): void {

@@ -1,16 +1,16 @@
 import { BoundTable } from '../bindings/table.ts';
-import { describeThrown } from '../../core/serialized-error.ts';
+import { serializeError } from '../../core/serialized-error.ts';
 import { handlerOf } from '../../core/trigger.ts';
 import { toDocument } from '../../core/items/documents.ts';
 import { parse } from '../../core/items/json.ts';
-import { moduleDialect } from '../../core/items/values.ts';
+import { moduleCodec } from '../../core/items/values.ts';
 import type { BindingSpec } from '../../core/spec/spec.ts';
 import type { Revision } from '../../engine/state/control.ts';
-import { Turns } from '../../core/keyed-mutex.ts';
+import { KeyedMutex } from '../../core/keyed-mutex.ts';
 import { checkDeclaredBindings, ENTRY_POINTS } from './check.ts';
-import { metaOf, Tools, type TimerRules } from './context.ts';
+import { metaOf, HandlerContext, type TimerRules } from './context.ts';
 import type { Declared, Definition } from './define.ts';
-import type { Port } from './call-handle.ts';
+import type { CallHandle } from './call-handle.ts';
 import { ModuleTable, type Shared } from './table.ts';
 import { ModuleUrl } from './url.ts';
 
@@ -18,7 +18,7 @@ import { ModuleUrl } from './url.ts';
 export class ModuleRunner {
   /** By their names in a script, which is how the engine knows them. */
   readonly handlers = new Map<string, (...args: unknown[]) => unknown>();
-  private readonly bindings: [name: string, valueFor: (port: Port) => unknown][];
+  private readonly bindings: [name: string, valueFor: (call: CallHandle) => unknown][];
   private readonly shared: Shared;
   private readonly timers: TimerRules;
 
@@ -34,7 +34,7 @@ export class ModuleRunner {
       const handler = handlers[own];
       if (handler) this.handlers.set(name, handler.bind(handlers) as (...args: unknown[]) => unknown);
     }
-    this.shared = { now, turns: new Turns() };
+    this.shared = { now, mutex: new KeyedMutex() };
     const { source, bindings } = revision.spec;
     this.bindings = [
       [
@@ -48,29 +48,30 @@ export class ModuleRunner {
     ];
   }
 
-  run(port: Port): void {
-    const fail = (thrown: unknown): void => port.finish(describeThrown(thrown));
+  run(call: CallHandle): void {
+    const fail = (thrown: unknown): void => call.finish(serializeError(thrown));
     try {
-      const result = this.handlers.get(handlerOf(port.trigger))!(...this.argumentsFor(port));
-      Promise.resolve(result).then(() => port.finish(undefined), fail);
+      const result = this.handlers.get(handlerOf(call.trigger))!(...this.argumentsFor(call));
+      Promise.resolve(result).then(() => call.finish(undefined), fail);
     } catch (thrown) {
       fail(thrown);
     }
   }
 
-  private argumentsFor(port: Port): unknown[] {
-    const { trigger } = port;
-    const context = this.context(port);
+  private argumentsFor(call: CallHandle): unknown[] {
+    const { trigger } = call;
+    const context = this.context(call);
     if (trigger.kind === 'deploy') return [{ reason: trigger.reason, delay: trigger.delay }, context];
     if (trigger.kind === 'timer') return [parse(trigger.context), context];
     const source = this.revision.tables[this.revision.spec.source.table]!;
     const meta = metaOf(source, trigger);
-    return trigger.item ? [toDocument(source, trigger.item, moduleDialect), meta, context] : [meta, context];
+    return trigger.item ? [toDocument(source, trigger.item, moduleCodec), meta, context] : [meta, context];
   }
 
-  private context(port: Port): object {
-    const context = new Tools(port, this.shared.now, this.timers) as Tools & Record<string, unknown>;
-    for (const [name, valueFor] of this.bindings) context[name] = valueFor(port);
+  private context(call: CallHandle): object {
+    const context = new HandlerContext(call, this.shared.now, this.timers) as HandlerContext &
+      Record<string, unknown>;
+    for (const [name, valueFor] of this.bindings) context[name] = valueFor(call);
     return context;
   }
 
@@ -78,15 +79,15 @@ export class ModuleRunner {
     name: string,
     spec: BindingSpec,
     declared: Declared<unknown> | undefined,
-  ): (port: Port) => unknown {
-    if (spec.kind === 'url') return (port) => new ModuleUrl(name, port);
+  ): (call: CallHandle) => unknown {
+    if (spec.kind === 'url') return (call) => new ModuleUrl(name, call);
     if (spec.kind === 'constant') {
       const value = frozen(structuredClone(spec.value));
       return () => value;
     }
     const access = declared?.kind === 'writableTable' ? spec.access : 'r';
-    const table = new BoundTable(name, { table: spec.table, access }, this.revision, moduleDialect);
-    return (port) => new ModuleTable(table, port, this.shared);
+    const table = new BoundTable(name, { table: spec.table, access }, this.revision, moduleCodec);
+    return (call) => new ModuleTable(table, call, this.shared);
   }
 }
 

@@ -9,10 +9,10 @@ import { expirySeconds, metadataOf } from '../../core/items/documents.ts';
 import { parseNumber } from '../../core/items/exact-number.ts';
 import { keyAttributes, RESERVED, type Item } from '../../core/items/item.ts';
 import { idOf } from '../../core/items/keys.ts';
-import { slotOf } from '../../io/tables/address.ts';
+import { cacheKeyOf } from '../../io/tables/address.ts';
 import { firstPage, type Page, type Query, type QueryInput } from '../../io/tables/query.ts';
-import type { Turns } from '../../core/keyed-mutex.ts';
-import type { Port } from './call-handle.ts';
+import type { KeyedMutex } from '../../core/keyed-mutex.ts';
+import type { CallHandle } from './call-handle.ts';
 import { answered, atCaller } from './stack.ts';
 import type { ItemMeta, WritableTable, WriteOptions } from './types.ts';
 
@@ -22,38 +22,38 @@ const WRITES_AHEAD = 1000;
 export interface Shared {
   readonly now: () => number;
   /** Updates of one item queue here instead of racing each other. */
-  readonly turns: Turns;
+  readonly mutex: KeyedMutex;
 }
 
 /** A table binding in one call of a module. */
 export class ModuleTable implements WritableTable<unknown> {
   #writes = 0;
   readonly #table: BoundTable;
-  readonly #port: Port;
+  readonly #call: CallHandle;
   readonly #shared: Shared;
 
-  constructor(table: BoundTable, port: Port, shared: Shared) {
+  constructor(table: BoundTable, call: CallHandle, shared: Shared) {
     this.#table = table;
-    this.#port = port;
+    this.#call = call;
     this.#shared = shared;
   }
 
   async get(key: unknown, options?: { fresh?: boolean }): Promise<unknown> {
     const table = this.#table;
     return this.#document(
-      await this.#port.operations.read(table.name, table.id(key), options?.fresh === true),
+      await this.#call.operations.read(table.name, table.id(key), options?.fresh === true),
     );
   }
 
   async *query(query: Query): AsyncIterable<{ meta: ItemMeta; doc: unknown }> {
-    const { schema, dialect } = this.#table;
+    const { schema, codec } = this.#table;
     let left = query?.limit ?? Infinity;
     for (let request: QueryInput | undefined = firstPage(schema, query); request;) {
-      const { items, next }: Page = await answered(this.#port.operations.query(request));
+      const { items, next }: Page = await answered(this.#call.operations.query(request));
       for (const item of items) {
         const [id, doc] = [idOf(schema, item), this.#document(item)];
         if (doc === undefined) continue;
-        yield { meta: { id, key: keyValues(schema, id, dialect) }, doc };
+        yield { meta: { id, key: keyValues(schema, id, codec) }, doc };
         if (--left === 0) return;
       }
       request = next;
@@ -75,7 +75,7 @@ export class ModuleTable implements WritableTable<unknown> {
     const item = JSON.parse(this.#json(id, doc, options)) as Item;
     for (let expected: Item | undefined; !table.live(expected, this.#shared.now());) {
       const { done, current } = await answered(
-        this.#port.operations.swap(table.name, id, expected, item, false),
+        this.#call.operations.swap(table.name, id, expected, item, false),
       );
       if (done) return true;
       expected = current;
@@ -90,7 +90,7 @@ export class ModuleTable implements WritableTable<unknown> {
     if (field === RESERVED || keyAttributes(table.schema).some(({ name }) => name === field))
       throw new TableError(`increment cannot change "${field}": it is part of the key, or reserved.`);
     const item = await answered(
-      this.#port.operations.add(table.name, table.idToWrite(key), field, String(by)),
+      this.#call.operations.add(table.name, table.idToWrite(key), field, String(by)),
     );
     return parseNumber(item[field]!.N!) as number;
   }
@@ -99,7 +99,7 @@ export class ModuleTable implements WritableTable<unknown> {
     const id = this.#table.idToWrite(key);
     if (typeof change !== 'function')
       throw new TableError('update takes a key and a function that returns the new document.');
-    const { signal } = this.#port;
+    const { signal } = this.#call;
     setMaxListeners(0, signal);
     const result = deferred<unknown>();
     // A stopped call's promises never settle, so its turn must end by the signal.
@@ -113,21 +113,19 @@ export class ModuleTable implements WritableTable<unknown> {
         signal.addEventListener('abort', finish);
         void this.#update(id, change).then(result.resolve, result.reject).then(finish);
       });
-    void this.#shared.turns.take(slotOf(this.#table.name, id), turn);
+    void this.#shared.mutex.runExclusive(cacheKeyOf(this.#table.name, id), turn);
     return await answered(result.promise);
   }
 
   async #update(id: string, change: (current: unknown) => unknown): Promise<unknown> {
-    const [table, { operations }] = [this.#table, this.#port];
+    const [table, { operations }] = [this.#table, this.#call];
     // A shared read will do for a first guess, since the swap checks it. Only leaving the item alone checks nothing.
     let [stored, fresh] = [await operations.read(table.name, id, false), false];
     for (let round = 0; ; round++) {
       const live = table.live(stored, this.#shared.now());
       const doc = await change(live && table.document(live));
       const item =
-        doc === undefined
-          ? stored
-          : table.item(id, doc, live && metadataOf(table.schema, live, table.dialect));
+        doc === undefined ? stored : table.item(id, doc, live && metadataOf(table.schema, live, table.codec));
       if (!fresh && sameContent(item, stored)) {
         const guess = stored;
         [stored, fresh] = [await operations.read(table.name, id, true), true];
@@ -152,8 +150,8 @@ export class ModuleTable implements WritableTable<unknown> {
   }
 
   #write(id: string, json: string | undefined): Promise<void> | undefined {
-    const stored = this.#port.operations.write(this.#table.name, id, json, false);
-    return this.#port.trigger.kind === 'deploy' && ++this.#writes % WRITES_AHEAD !== 0 ? undefined : stored;
+    const stored = this.#call.operations.write(this.#table.name, id, json, false);
+    return this.#call.trigger.kind === 'deploy' && ++this.#writes % WRITES_AHEAD !== 0 ? undefined : stored;
   }
 
   #document(item: Item | undefined): unknown {

@@ -1,6 +1,6 @@
 import { buildRequest, parseBody } from '../../io/http/body.ts';
 import { stringify } from '../../core/items/json.ts';
-import type { Port } from './call-handle.ts';
+import type { CallHandle } from './call-handle.ts';
 import { answered } from './stack.ts';
 
 export type Method = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE' | 'HEAD';
@@ -36,16 +36,16 @@ export interface Url {
 /** A URL binding in one call of a module. */
 export class ModuleUrl implements Url {
   readonly #binding: string;
-  readonly #port: Port;
+  readonly #call: CallHandle;
 
-  constructor(binding: string, port: Port) {
+  constructor(binding: string, call: CallHandle) {
     this.#binding = binding;
-    this.#port = port;
+    this.#call = call;
   }
 
   async request<Body>(method: Method, path?: string, options?: HttpOptions): Promise<HttpResult<Body>> {
     const response = await answered(
-      this.#port.operations.http(this.#binding, buildRequest(method, { ...options, path }, stringify)),
+      this.#call.operations.http(this.#binding, buildRequest(method, { ...options, path }, stringify)),
     );
     const { status, headers } = response;
     return { status, ok: status >= 200 && status < 300, headers, body: parseBody(response) as Body };

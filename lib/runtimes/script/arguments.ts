@@ -6,7 +6,7 @@ import { casOf } from '../../core/items/content.ts';
 import { expiryOf, isBinary, toDocument, xattrsOf } from '../../core/items/documents.ts';
 import type { TableSchema } from '../../core/items/item.ts';
 import { parse } from '../../core/items/json.ts';
-import { scriptDialect } from '../../core/items/values.ts';
+import { scriptCodec } from '../../core/items/values.ts';
 import type { SourceSpec } from '../../core/spec/spec.ts';
 import type { Revision } from '../../engine/state/control.ts';
 
@@ -17,7 +17,7 @@ export function handlerArguments(trigger: Trigger, { tables, spec: { source } }:
   const table = tables[source.table]!;
   const meta = new Meta(table, source, trigger);
   if (!trigger.item) return [meta, { expired: trigger.expired === true }];
-  return [toDocument(table, trigger.item, scriptDialect), meta, xattrsOf(trigger.item, scriptDialect)];
+  return [toDocument(table, trigger.item, scriptCodec), meta, xattrsOf(trigger.item, scriptCodec)];
 }
 
 class Meta {
@@ -30,7 +30,7 @@ class Meta {
   // On the prototype, and not enumerable: scripts store and log their meta, and a whole document would come along.
   static {
     const previous = (meta: Meta): unknown =>
-      meta.#change.previous && toDocument(meta.#table, meta.#change.previous, scriptDialect);
+      meta.#change.previous && toDocument(meta.#table, meta.#change.previous, scriptCodec);
     lazy('previous', previous, false)(Meta.prototype);
   }
   [field: string]: unknown;
@@ -48,6 +48,6 @@ class Meta {
     this['keyspace'] = source.keyspace
       ? { ...source.keyspace }
       : { bucket_name: source.table, scope_name: '_default', collection_name: '_default' };
-    this['key'] = keyValues(table, id, scriptDialect);
+    this['key'] = keyValues(table, id, scriptCodec);
   }
 }

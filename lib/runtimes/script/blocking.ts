@@ -1,22 +1,22 @@
 import { receiveMessageOnPort, type MessagePort } from 'node:worker_threads';
-import { fromAnswer, type Answer } from '../threads/operation-result.ts';
-import type { Invoked, Operations } from '../../engine/calls/operations.ts';
-import { Backlog } from './effect-budget.ts';
+import { fromResult, type OperationResult } from '../threads/operation-result.ts';
+import type { OperationMessage, Operations } from '../../engine/calls/operations.ts';
+import { EffectBudget } from './effect-budget.ts';
 import type { FromThread, ThreadData } from './messages.ts';
 
 /** Operations for a thread that runs one call, and sleeps while the engine's thread does the I/O. */
 export function blockingOperations(parent: MessagePort, { bell, answers }: ThreadData): Operations {
-  const backlog = new Backlog();
+  const budget = new EffectBudget();
 
-  function ask<T>(...operation: Invoked): T {
+  function ask<T>(...operation: OperationMessage): T {
     Atomics.store(bell, 0, 0);
     parent.postMessage({ operation, blocked: true } satisfies FromThread);
     while (Atomics.load(bell, 0) === 0) Atomics.wait(bell, 0, 0);
-    return fromAnswer(receiveMessageOnPort(answers)!.message as Answer) as T;
+    return fromResult(receiveMessageOnPort(answers)!.message as OperationResult) as T;
   }
 
-  function post(operation: Invoked, text?: string): void {
-    if (backlog.overflows(text)) ask(...operation);
+  function post(operation: OperationMessage, text?: string): void {
+    if (budget.overflows(text)) ask(...operation);
     else parent.postMessage({ operation, blocked: false } satisfies FromThread);
   }
 

@@ -3,7 +3,7 @@ const MAX_BYTES = 16_000_000;
 const BYTES_PER_EFFECT = 16_000;
 
 /** Bounds how far a script may run ahead of its effects, so that an endless loop of writes cannot fill memory. */
-export class Backlog {
+export class EffectBudget {
   private bytes = 0;
 
   /** Counts an effect, and says whether the script must now wait. */

@@ -1,15 +1,15 @@
 import { runInNewContext, runInThisContext } from 'node:vm';
 import { TimerArguments } from '../bindings/timers.ts';
 import type { Operations } from '../../engine/calls/operations.ts';
-import { describeThrown, type Thrown } from '../../core/serialized-error.ts';
+import { serializeError, type SerializedError } from '../../core/serialized-error.ts';
 import { handlerOf, type Trigger } from '../../core/trigger.ts';
 import type { Revision } from '../../engine/state/control.ts';
 import { handlerArguments } from './arguments.ts';
 import { EventingError } from './globals/errors.ts';
 import { stringifyExactly } from './globals/exact-json.ts';
 import { scriptGlobals } from './globals/globals.ts';
-import type { Running, Scope } from './globals/realm-view.ts';
-import type { Script } from './messages.ts';
+import type { Running, RealmView } from './globals/realm-view.ts';
+import type { ScriptSource } from './messages.ts';
 
 const ASSIGNED_NAME = /(?<![\p{ID_Continue}$.])[\p{ID_Start}$_][\p{ID_Continue}$]*(?=\s*=[^=])/gu;
 
@@ -22,7 +22,7 @@ type Handler = (...args: unknown[]) => unknown;
  * Makes this thread's global scope the script's. Sharing it means that arrays, dates and errors made for the
  * script are its own kind, and that globals are as quick as anywhere. It is no security boundary.
  */
-export class Realm implements Scope {
+export class Realm implements RealmView {
   /** How far the host's clock is ahead of the system's. */
   skew = 0;
   readonly functions = new Map<string, Handler>();
@@ -30,7 +30,7 @@ export class Realm implements Scope {
   private current?: Running;
 
   constructor(
-    private readonly script: Script,
+    private readonly script: ScriptSource,
     readonly revision: Revision,
   ) {
     this.mentionsXattrs = script.source.includes('xattrs');
@@ -68,7 +68,7 @@ export class Realm implements Scope {
     return [...this.functions.keys()];
   }
 
-  call(trigger: Trigger, operations: Operations): Thrown | undefined {
+  call(trigger: Trigger, operations: Operations): SerializedError | undefined {
     const timers = new TimerArguments(
       trigger.eventId,
       this.revision.spec.settings.timerContextBytes,
@@ -80,7 +80,7 @@ export class Realm implements Scope {
       handler(...handlerArguments(trigger, this.revision));
       return undefined;
     } catch (thrown) {
-      const { error, stack } = describeThrown(thrown);
+      const { error, stack } = serializeError(thrown);
       const frames = stack
         ?.split('\n')
         .filter((line) => !line.startsWith('    at ') || line.includes(this.script.file));

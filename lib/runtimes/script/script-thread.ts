@@ -1,26 +1,26 @@
 import { MessageChannel, type Worker } from 'node:worker_threads';
-import { toAnswer } from '../threads/operation-result.ts';
+import { toResult } from '../threads/operation-result.ts';
 import type { Call } from '../../engine/calls/call.ts';
 import { perform } from '../../engine/calls/operations.ts';
-import { describeThrown, type Thrown } from '../../core/serialized-error.ts';
+import { serializeError, type SerializedError } from '../../core/serialized-error.ts';
 import type { Clock } from '../../core/clock.ts';
 import { deferred, type Deferred } from '../../core/deferred.ts';
 import type { Revision } from '../../engine/state/control.ts';
-import type { FromThread, Script, ThreadData, ToThread, Trial, Wave } from './messages.ts';
+import type { FromThread, ScriptSource, ThreadData, ToThread, SpeculativeRun, Round } from './messages.ts';
 import type { Spawner } from './spawner.ts';
 
 export interface ThreadOptions {
-  readonly script: Script;
+  readonly script: ScriptSource;
   readonly revision: Revision;
   readonly clock: Clock;
   readonly spawner: Spawner;
 }
 
-type Reply = Exclude<FromThread, { operation: unknown }> | { readonly died: Thrown };
+type Reply = Exclude<FromThread, { operation: unknown }> | { readonly died: SerializedError };
 
 /** The engine's end of a thread that holds a script. Unlike a process's own thread, it can be stopped. */
 export class ScriptThread {
-  readonly loaded: Promise<Thrown | ReadonlySet<string>>;
+  readonly loaded: Promise<SerializedError | ReadonlySet<string>>;
   alive = true;
   private readonly worker: Worker;
   private readonly clock: Clock;
@@ -28,7 +28,7 @@ export class ScriptThread {
   private readonly answers = new MessageChannel();
   private reply: Deferred<Reply> = deferred();
   private call?: Call;
-  private onTrial?: (trial: Trial) => void;
+  private onRun?: (run: SpeculativeRun) => void;
 
   constructor({ script, revision, clock, spawner }: ThreadOptions) {
     this.clock = clock;
@@ -42,38 +42,38 @@ export class ScriptThread {
       this.die(
         error.code === 'ERR_WORKER_OUT_OF_MEMORY'
           ? { error: 'RangeError: The script ran out of memory.' }
-          : describeThrown(error),
+          : serializeError(error),
       ),
     );
     this.worker.on('exit', () => this.die({ error: "The script's thread ended." }));
     this.loaded = this.nextReply().then((reply) => {
-      const loaded = 'loaded' in reply ? reply.loaded : (reply as { died: Thrown }).died;
+      const loaded = 'loaded' in reply ? reply.loaded : (reply as { died: SerializedError }).died;
       return Array.isArray(loaded) ? new Set(loaded) : loaded;
     });
   }
 
   /** Runs one call, which may block. */
-  async run(call: Call): Promise<Thrown | undefined> {
+  async run(call: Call): Promise<SerializedError | undefined> {
     const stop = (): void => void this.terminate();
     call.signal.addEventListener('abort', stop);
     this.call = call;
     const reply = await this.exchange({ run: call.trigger });
     this.call = undefined;
     call.signal.removeEventListener('abort', stop);
-    return 'ended' in reply ? (reply.ended ?? undefined) : (reply as { died: Thrown }).died;
+    return 'ended' in reply ? (reply.ended ?? undefined) : (reply as { died: SerializedError }).died;
   }
 
   /** Passes on the trials as they come. False if the thread died, or had to be stopped after `limitMs`. */
-  async tryOut(wave: Wave, limitMs: number, onTrial: (trial: Trial) => void): Promise<boolean> {
+  async speculate(round: Round, limitMs: number, onRun: (run: SpeculativeRun) => void): Promise<boolean> {
     // An answer that is waiting behind a busy event loop gets its turn first.
     let answered = false;
     const watchdog = setTimeout(() => setImmediate(() => answered || void this.terminate()), limitMs);
-    this.onTrial = onTrial;
-    const reply = await this.exchange({ wave });
-    this.onTrial = undefined;
+    this.onRun = onRun;
+    const reply = await this.exchange({ round });
+    this.onRun = undefined;
     answered = true;
     clearTimeout(watchdog);
-    return 'trials' in reply;
+    return 'runs' in reply;
   }
 
   async terminate(): Promise<void> {
@@ -81,7 +81,7 @@ export class ScriptThread {
     await this.worker.terminate();
   }
 
-  private exchange(message: { run: Call['trigger'] } | { wave: Wave }): Promise<Reply> {
+  private exchange(message: { run: Call['trigger'] } | { round: Round }): Promise<Reply> {
     if (this.alive) this.reply = deferred();
     this.worker.postMessage({ ...message, skew: -Date.now() + this.clock.now() } satisfies ToThread);
     return this.nextReply();
@@ -96,13 +96,13 @@ export class ScriptThread {
 
   private receive(message: FromThread): void {
     if ('operation' in message) return this.serve(message);
-    if ('trials' in message) for (const trial of message.trials) this.onTrial?.(trial);
-    if (!('trials' in message) || message.last) this.reply.resolve(message);
+    if ('runs' in message) for (const run of message.runs) this.onRun?.(run);
+    if (!('runs' in message) || message.last) this.reply.resolve(message);
   }
 
   private serve({ operation, blocked }: Extract<FromThread, { operation: unknown }>): void {
     if (!this.call) return;
-    void toAnswer(perform(this.call.operations, operation)).then((answer) => {
+    void toResult(perform(this.call.operations, operation)).then((answer) => {
       if (!blocked) return;
       this.answers.port1.postMessage(answer);
       Atomics.store(this.bell, 0, 1);
@@ -110,7 +110,7 @@ export class ScriptThread {
     });
   }
 
-  private die(thrown: Thrown): void {
+  private die(thrown: SerializedError): void {
     if (!this.alive) return;
     this.alive = false;
     this.answers.port1.close();

@@ -1,11 +1,11 @@
-import type { Invoked, Operations } from '../../engine/calls/operations.ts';
-import type { Thrown } from '../../core/serialized-error.ts';
+import type { OperationMessage, Operations } from '../../engine/calls/operations.ts';
+import type { SerializedError } from '../../core/serialized-error.ts';
 import type { Trigger } from '../../core/trigger.ts';
-import { Held } from '../../core/items/lazy-item.ts';
+import { LazyItem } from '../../core/items/lazy-item.ts';
 import type { Item } from '../../core/items/item.ts';
-import { slotOf } from '../../io/tables/address.ts';
-import { Backlog } from './effect-budget.ts';
-import type { Known, Need, Trial } from './messages.ts';
+import { cacheKeyOf } from '../../io/tables/address.ts';
+import { EffectBudget } from './effect-budget.ts';
+import type { KnownItems, MissingRead, SpeculativeRun } from './messages.ts';
 
 /** Thrown to end a trial early. A script may catch it, to no effect: its later operations throw it again. */
 const GIVE_UP = Object.freeze({});
@@ -19,41 +19,43 @@ export function isWriteBack(trigger: Trigger, source: string, table: string, id:
  * are only noted. A trial that gets to its end was the call. One that does not has changed nothing, and runs
  * again once the engine has fetched what it lacked, together with what all the others lacked.
  */
-export class TrialOperations implements Operations {
-  private readonly effects: Invoked[] = [];
-  private readonly backlog = new Backlog();
-  private written?: Map<string, { readonly held: Held; readonly shared: boolean }>;
+export class SpeculativeOperations implements Operations {
+  private readonly effects: OperationMessage[] = [];
+  private readonly budget = new EffectBudget();
+  private written?: Map<string, { readonly held: LazyItem; readonly shared: boolean }>;
   private freshReads?: Set<string>;
-  private gaveUp?: Trial;
+  private gaveUp?: SpeculativeRun;
 
   constructor(
-    private readonly known: Map<string, Held>,
-    private readonly fresh: Known | undefined,
+    private readonly known: Map<string, LazyItem>,
+    private readonly fresh: KnownItems | undefined,
     private readonly trigger: Trigger,
     private readonly source: string,
   ) {}
 
   /** The calls that follow in the wave see this one's writes, but for those to its own item, which may yet be dropped. */
-  end(thrown: Thrown | undefined): Trial {
+  end(thrown: SerializedError | undefined): SpeculativeRun {
     if (this.gaveUp) return this.gaveUp;
-    for (const [slot, { held, shared }] of this.written ?? []) if (shared) this.known.set(slot, held);
+    for (const [cacheKey, { held, shared }] of this.written ?? []) if (shared) this.known.set(cacheKey, held);
     return thrown ? { effects: this.effects, thrown } : this.effects;
   }
 
   read(table: string, id: string, fresh: boolean): Item | undefined {
-    const slot = slotOf(table, id);
-    if (!fresh) return this.lookUp(slot, ['read', table, id, false]);
+    const cacheKey = cacheKeyOf(table, id);
+    if (!fresh) return this.lookUp(cacheKey, ['read', table, id, false]);
     // Only a read that comes before all effects can be made ahead of the call, and only once.
-    if (this.written || this.freshReads?.has(slot)) return this.block();
-    (this.freshReads ??= new Set()).add(slot);
-    const item = this.fresh?.[slot];
-    return item === undefined ? this.giveUp({ needs: ['read', table, id, true], slot }) : (item ?? undefined);
+    if (this.written || this.freshReads?.has(cacheKey)) return this.block();
+    (this.freshReads ??= new Set()).add(cacheKey);
+    const item = this.fresh?.[cacheKey];
+    return item === undefined
+      ? this.giveUp({ needs: ['read', table, id, true], cacheKey })
+      : (item ?? undefined);
   }
 
   write(table: string, id: string, json: string | undefined, recurse: boolean): void {
     this.note(
       ['write', table, id, json, recurse],
-      slotOf(table, id),
+      cacheKeyOf(table, id),
       json,
       !isWriteBack(this.trigger, this.source, table, id),
     );
@@ -72,7 +74,7 @@ export class TrialOperations implements Operations {
   }
 
   log(line: string): void {
-    if (this.gaveUp || this.backlog.overflows()) this.block();
+    if (this.gaveUp || this.budget.overflows()) this.block();
     this.effects.push(['log', line]);
   }
 
@@ -92,23 +94,23 @@ export class TrialOperations implements Operations {
     return this.block();
   }
 
-  private lookUp(slot: string, needs: Need): Item | undefined {
-    const held = this.written?.get(slot)?.held ?? this.known.get(slot);
-    return held && !this.gaveUp ? held.item : this.giveUp({ needs, slot });
+  private lookUp(cacheKey: string, needs: MissingRead): Item | undefined {
+    const held = this.written?.get(cacheKey)?.held ?? this.known.get(cacheKey);
+    return held && !this.gaveUp ? held.item : this.giveUp({ needs, cacheKey });
   }
 
-  private note(effect: Invoked, slot: string, json: string | undefined, shared: boolean): void {
-    if (this.gaveUp || this.backlog.overflows(json)) this.block();
+  private note(effect: OperationMessage, cacheKey: string, json: string | undefined, shared: boolean): void {
+    if (this.gaveUp || this.budget.overflows(json)) this.block();
     this.effects.push(effect);
-    (this.written ??= new Map()).set(slot, { held: new Held(json), shared });
+    (this.written ??= new Map()).set(cacheKey, { held: new LazyItem(json), shared });
   }
 
   private block(): never {
     return this.giveUp({ blocks: true });
   }
 
-  private giveUp(trial: Trial): never {
-    this.gaveUp ??= trial;
+  private giveUp(run: SpeculativeRun): never {
+    this.gaveUp ??= run;
     throw GIVE_UP;
   }
 }

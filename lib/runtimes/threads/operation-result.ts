@@ -1,18 +1,19 @@
-import { HttpError, TableError } from '../../core/errors.ts';
+import { HttpError, TableError, type TableErrorCode } from '../../core/errors.ts';
 
 /** An operation's result or error, on its way to a handler in another thread. */
-export type Answer =
+export type OperationResult =
   | { readonly value: unknown }
-  | { readonly error: { readonly name: string; readonly message: string } };
+  | { readonly error: { readonly name: string; readonly message: string; readonly code?: TableErrorCode } };
 
-export function toAnswer(result: Promise<unknown>): Promise<Answer> {
+export function toResult(result: Promise<unknown>): Promise<OperationResult> {
   return result.then(
     (value) => ({ value }),
-    ({ name, message }: Error) => ({ error: { name, message } }),
+    ({ name, message, code }: TableError) => ({ error: { name, message, code } }),
   );
 }
 
-export function fromAnswer(answer: Answer): unknown {
+export function fromResult(answer: OperationResult): unknown {
   if ('value' in answer) return answer.value;
-  throw new (answer.error.name === 'HttpError' ? HttpError : TableError)(answer.error.message);
+  const { name, message, code } = answer.error;
+  throw name === 'HttpError' ? new HttpError(message) : new TableError(message, { code });
 }

@@ -2,11 +2,11 @@ import { transformSync, type BuildOptions } from 'esbuild';
 import { mkdirSync, realpathSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, posix, relative, resolve, sep } from 'node:path';
 import { digest } from '../../core/items/content.ts';
-import type { Script } from '../../runtimes/script/messages.ts';
+import type { ScriptSource } from '../../runtimes/script/messages.ts';
 import { bundleThread, packageFile } from './bundle.ts';
 import { bundleUserCode } from './module.ts';
 
-export type WorkerCode = { readonly script: Script } | { readonly module: string };
+export type WorkerCode = { readonly script: ScriptSource } | { readonly module: string };
 
 const THREAD_FILE = 'thread.cjs';
 
@@ -14,12 +14,12 @@ const THREAD_FILE = 'thread.cjs';
 export function bundleWorkers(code: WorkerCode, outdir: string): void {
   const text = (value: unknown): string => JSON.stringify(value);
   const userModule = 'module' in code ? realpathSync(code.module) : undefined;
-  const [face, args] =
+  const [runtime, args] =
     'script' in code
       ? ['script', `${text(code.script)}, new URL(${text(THREAD_FILE)}, import.meta.url)`]
       : ['module', `() => import(${text(userModule)})`];
-  const contents = `import { ${face}Lambdas } from ${text(packageFile(`functions/${face}`))};
-    export const { onDeploy, stream, timer, catchUp } = ${face}Lambdas(${args});`;
+  const contents = `import { ${runtime}Lambdas } from ${text(packageFile(`functions/${runtime}`))};
+    export const { onDeploy, stream, timer, catchUp } = ${runtime}Lambdas(${args});`;
   bundle({ stdin: { contents, resolveDir: baseOf(userModule) } }, outdir, userModule);
   // Its comments name files by their path from the working directory.
   if ('script' in code)

@@ -5,21 +5,21 @@ import { globalUses } from './global-uses.ts';
 import { missingHandlers } from './handlers.ts';
 import { bindingNameProblems, type Bindings } from './names.ts';
 import { parseScript } from './parse.ts';
-import type { Script } from './parsed-script.ts';
+import type { ParsedScript } from './parsed-script.ts';
 import { mutableState } from './state.ts';
 import { unsupportedFeatures } from './unsupported.ts';
 
 export { formatFinding, type Finding } from './finding.ts';
 export { checkBindingNames } from './names.ts';
 
-export interface CheckOptions {
+export interface CheckScriptOptions {
   readonly file: string;
   /** Without them, any name that the script does not declare may be a binding. */
   readonly bindings?: Bindings;
 }
 
 /** Says what will keep a script from running (errors) and what may (warnings), in the order of its lines. */
-export function checkScript(source: string, { file, bindings }: CheckOptions): Finding[] {
+export function checkScript(source: string, { file, bindings }: CheckScriptOptions): Finding[] {
   const { script, problems } = parseScript(source.replace(/^\uFEFF/, ''));
   return [...problems, ...(script ? inspect(script, bindings) : [])]
     .map(({ at, ...problem }) => ({ file, line: at?.line ?? 1, column: (at?.column ?? 0) + 1, ...problem }))
@@ -27,7 +27,7 @@ export function checkScript(source: string, { file, bindings }: CheckOptions): F
 }
 
 /** Throws one `UserError` that lists every error, or else returns the warnings. */
-export function assertScript(source: string, options: CheckOptions): Finding[] {
+export function assertScript(source: string, options: CheckScriptOptions): Finding[] {
   return assertFindings(checkScript(source, options));
 }
 
@@ -38,7 +38,7 @@ export function assertFindings(findings: Finding[]): Finding[] {
   return findings;
 }
 
-function inspect(script: Script, bindings: Bindings | undefined): Problem[] {
+function inspect(script: ParsedScript, bindings: Bindings | undefined): Problem[] {
   return [
     ...missingHandlers(script),
     ...bindingNameProblems(script, bindings ?? {}),

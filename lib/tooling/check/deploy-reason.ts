@@ -1,12 +1,12 @@
 import type { Variable } from 'eslint-scope';
 import type { Node } from 'estree';
 import { problem, type Problem } from './finding.ts';
-import { initialValue, isFunction, propertyName, type Script, type Use } from './parsed-script.ts';
+import { initialValue, isFunction, propertyName, type ParsedScript, type Use } from './parsed-script.ts';
 
 type Holds = 'action' | 'reason';
 
 /** Comparisons of OnDeploy's `reason` with "Deploy" or "Resume", unless the lower-case word is tried too. */
-export function* capitalisedReasons(script: Script): Iterable<Problem> {
+export function* capitalisedReasons(script: ParsedScript): Iterable<Problem> {
   const compared = reasonExpressions(script).flatMap((reason) => comparedWith(script, reason));
   const texts = new Set(compared.map(textOf));
   for (const node of compared) {
@@ -21,7 +21,7 @@ export function* capitalisedReasons(script: Script): Iterable<Problem> {
 }
 
 /** Follows OnDeploy's argument through variables and helpers, since a document may have a `reason` too. */
-function reasonExpressions(script: Script): Node[] {
+function reasonExpressions(script: ParsedScript): Node[] {
   const found: [Node, Holds][] = [];
   const followed = new Set<Variable>();
   const bind = (target: Node | undefined, holds: Holds): void => {
@@ -55,7 +55,7 @@ function reasonExpressions(script: Script): Node[] {
   return found.filter(([, holds]) => holds === 'reason').map(([node]) => node);
 }
 
-function comparedWith(script: Script, reason: Node): Node[] {
+function comparedWith(script: ParsedScript, reason: Node): Node[] {
   const parent = script.parent(reason);
   if (parent?.type === 'SwitchStatement') return parent.cases.flatMap(({ test }) => test ?? []);
   if (parent?.type === 'BinaryExpression')

@@ -3,11 +3,11 @@ import { getOwn } from '../../core/items/item.ts';
 import { problem, type Advice, type Problem } from './finding.ts';
 import { findGuards, isProbed, type Guards } from './guards.ts';
 import { isBuiltIn, SCRIPT_GLOBALS, type Bindings } from './names.ts';
-import { propertyName, type Script, type Use } from './parsed-script.ts';
+import { propertyName, type ParsedScript, type Use } from './parsed-script.ts';
 import { ANALYTICS, ASYNC, MODULES, SQL, TABLE_READS, TABLE_WRITES } from './unsupported.ts';
 
 /** What a name is used as. An `indexed` name is a table unless it is a constant. */
-export interface Role {
+export interface Usage {
   readonly as: 'table' | 'indexed' | 'url' | 'value';
   readonly writes?: boolean;
 }
@@ -31,14 +31,14 @@ const UNAVAILABLE = new Map([
 ]);
 
 /** Checks each use of a name that the script does not declare. */
-export function* globalUses(script: Script, bindings: Bindings | undefined): Iterable<Problem> {
+export function* globalUses(script: ParsedScript, bindings: Bindings | undefined): Iterable<Problem> {
   const guards = findGuards(script);
   const created = createdGlobals(script);
   for (const [name, uses] of script.globals) {
     const binding = bindings && getOwn(bindings, name);
     if (binding) {
       for (const { identifier } of uses)
-        yield* misuse(identifier, roleOf(script, identifier), binding, guards);
+        yield* misuse(identifier, usageOf(script, identifier), binding, guards);
     } else if (
       !created.has(name) &&
       !SCRIPT_GLOBALS.has(name) &&
@@ -51,7 +51,7 @@ export function* globalUses(script: Script, bindings: Bindings | undefined): Ite
 }
 
 /** Globals that come to exist without a declaration in scope. */
-export function createdGlobals(script: Script): Set<string> {
+export function createdGlobals(script: ParsedScript): Set<string> {
   const names = new Set<string>();
   for (const [name, uses] of script.globals) {
     if (uses.some((use) => use.isWriteOnly() && !use.from.isStrict)) names.add(name);
@@ -70,14 +70,19 @@ export function createdGlobals(script: Script): Set<string> {
   return names;
 }
 
-function* misuse(node: Identifier, role: Role, binding: Bindings[string], guards: Guards): Iterable<Problem> {
+function* misuse(
+  node: Identifier,
+  usage: Usage,
+  binding: Bindings[string],
+  guards: Guards,
+): Iterable<Problem> {
   const severity = (): Problem['severity'] => (guards.isCaught(node) ? 'warning' : 'error');
-  if ((role.as === 'table' || role.as === 'url') && role.as !== binding.kind) {
+  if ((usage.as === 'table' || usage.as === 'url') && usage.as !== binding.kind) {
     yield problem(severity(), node, {
-      message: `${node.name} is a ${KINDS[binding.kind]} binding, and this call needs a ${KINDS[role.as]} binding.`,
+      message: `${node.name} is a ${KINDS[binding.kind]} binding, and this call needs a ${KINDS[usage.as]} binding.`,
       remedy: 'Pass another binding, or change how this one is declared.',
     });
-  } else if (role.writes && binding.kind === 'table' && binding.access === 'r') {
+  } else if (usage.writes && binding.kind === 'table' && binding.access === 'r') {
     yield problem(severity(), node, {
       message: `${node.name} is a read-only binding, so this write throws.`,
       remedy: 'Give the binding read-write access, or write to another one.',
@@ -88,7 +93,12 @@ function* misuse(node: Identifier, role: Role, binding: Bindings[string], guards
 const KINDS = { table: 'table', indexed: 'table', url: 'URL', constant: 'constant' };
 
 /** One finding for a name is enough: its first error, or else its first warning. */
-function undeclared(script: Script, uses: readonly Use[], bindingsKnown: boolean, guards: Guards): Problem[] {
+function undeclared(
+  script: ParsedScript,
+  uses: readonly Use[],
+  bindingsKnown: boolean,
+  guards: Guards,
+): Problem[] {
   const probed = uses.some(({ identifier }) => isProbed(script, identifier));
   const problems = uses.flatMap((use): Problem | [] => {
     const node = use.identifier;
@@ -111,10 +121,10 @@ function undeclared(script: Script, uses: readonly Use[], bindingsKnown: boolean
     if (use.isWrite()) return notDefined('Declare it with var, let or const.');
     if (!bindingsKnown) return [];
 
-    const role = roleOf(script, node);
-    if (role.as === 'value') return notDefined('Declare it, or add a binding of that name.');
+    const usage = usageOf(script, node);
+    if (usage.as === 'value') return notDefined('Declare it, or add a binding of that name.');
     return problem(severity, node, {
-      message: `${name} is used as a ${KINDS[role.as]} binding, and no binding has that name.`,
+      message: `${name} is used as a ${KINDS[usage.as]} binding, and no binding has that name.`,
       remedy: "Add it to the function's bindings, or correct the name.",
     });
   });
@@ -122,7 +132,7 @@ function undeclared(script: Script, uses: readonly Use[], bindingsKnown: boolean
   return error ? [error] : problems.slice(0, 1);
 }
 
-export function roleOf(script: Script, node: Node): Role {
+export function usageOf(script: ParsedScript, node: Node): Usage {
   const member = script.memberOf(node);
   if (member) return { as: member.computed ? 'indexed' : 'value', writes: script.isWritten(member) };
   const call = script.parent(node);

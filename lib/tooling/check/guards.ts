@@ -1,5 +1,5 @@
 import type { Node } from 'estree';
-import { isFunction, type Script } from './parsed-script.ts';
+import { isFunction, type ParsedScript } from './parsed-script.ts';
 
 /** The signs that a script expects an operation to fail, or a name to be missing. */
 export interface Guards {
@@ -9,7 +9,7 @@ export interface Guards {
   readonly isTentative: (node: Node) => boolean;
 }
 
-export function findGuards(script: Script): Guards {
+export function findGuards(script: ParsedScript): Guards {
   const probing = new Set<Node>();
   for (const { identifier } of [...script.globals.values()].flat()) {
     if (!isProbed(script, identifier)) continue;
@@ -30,12 +30,15 @@ export function findGuards(script: Script): Guards {
   return { isCaught, isTentative };
 }
 
-export function isProbed(script: Script, node: Node): boolean {
+export function isProbed(script: ParsedScript, node: Node): boolean {
   const parent = script.parent(node);
   return parent?.type === 'UnaryExpression' && parent.operator === 'typeof';
 }
 
-function guardedBy(script: Script, guards: (node: Node, parent: Node) => boolean): (node: Node) => boolean {
+function guardedBy(
+  script: ParsedScript,
+  guards: (node: Node, parent: Node) => boolean,
+): (node: Node) => boolean {
   const isGuarded: (node: Node) => boolean = script.surroundings((node, parent) => {
     if (parent && guards(node, parent)) return true;
     return (isFunction(node) && script.isOnlyCalled(node, isGuarded)) || undefined;

@@ -1,10 +1,10 @@
 import { problem, type Problem } from './finding.ts';
 import { createdGlobals } from './global-uses.ts';
 import { HANDLERS } from './names.ts';
-import { initialValue, isFunction, type Script } from './parsed-script.ts';
+import { initialValue, isFunction, type ParsedScript } from './parsed-script.ts';
 
 /** A script needs a handler, and one with a misspelt name would never be called. */
-export function* missingHandlers(script: Script): Iterable<Problem> {
+export function* missingHandlers(script: ParsedScript): Iterable<Problem> {
   const created = createdGlobals(script);
   const missing = [...HANDLERS].filter((name) => !script.topLevel.has(name) && !created.has(name));
   const severity = missing.length === HANDLERS.size ? 'error' : 'warning';

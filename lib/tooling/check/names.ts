@@ -1,21 +1,21 @@
 import { runInNewContext } from 'node:vm';
 import { UserError } from '../../core/errors.ts';
-import type { Face } from '../../core/spec/spec.ts';
+import type { Runtime } from '../../core/spec/spec.ts';
 import { problem, type Advice, type Problem } from './finding.ts';
-import type { Script } from './parsed-script.ts';
+import type { ParsedScript } from './parsed-script.ts';
 
 export type Bindings = Readonly<
   Record<string, { readonly kind: 'table' | 'url' | 'constant'; readonly access?: 'r' | 'rw' }>
 >;
 
 /** Throws one `UserError` for all the names that are invalid or taken. */
-export function checkBindingNames(face: Face, names: string[]): void {
-  const faults = names.flatMap((name) => nameFault(face, name) ?? []);
+export function checkBindingNames(runtime: Runtime, names: string[]): void {
+  const faults = names.flatMap((name) => nameFault(runtime, name) ?? []);
   if (faults.length > 0)
     throw new UserError(faults.map(({ message, remedy }) => `${message} ${remedy}`).join('\n'));
 }
 
-export function* bindingNameProblems(script: Script, bindings: Bindings): Iterable<Problem> {
+export function* bindingNameProblems(script: ParsedScript, bindings: Bindings): Iterable<Problem> {
   for (const name of Object.keys(bindings)) {
     const declaration = script.topLevel.get(name)?.identifiers[0];
     const fault = nameFault('script', name);
@@ -52,7 +52,7 @@ export function isBuiltIn(name: string): boolean {
   return (name in emptyRealm && name !== 'console') || RECENT_BUILT_INS.has(name);
 }
 
-function nameFault(face: Face, name: string): Advice | undefined {
+function nameFault(runtime: Runtime, name: string): Advice | undefined {
   const subject = `The binding name ${JSON.stringify(name)}`;
   if (!/^[\p{ID_Start}$_][\p{ID_Continue}$]*$/u.test(name)) {
     return {
@@ -60,16 +60,16 @@ function nameFault(face: Face, name: string): Advice | undefined {
       remedy: 'Use letters, digits, _ and $, and do not start with a digit.',
     };
   }
-  const owner = ownerOf(face, name);
+  const owner = ownerOf(runtime, name);
   return owner
     ? { message: `${subject} is taken: it is ${owner}.`, remedy: 'Rename the binding.' }
     : undefined;
 }
 
-function ownerOf(face: Face, name: string): string | undefined {
+function ownerOf(runtime: Runtime, name: string): string | undefined {
   if (RESERVED_WORDS.has(name)) return 'a reserved word';
-  if (face === 'script' ? isBuiltIn(name) : name in Object.prototype) return 'a JavaScript built-in';
-  if (face === 'module') return MODULE_CONTEXT.has(name) ? "part of every handler's context" : undefined;
+  if (runtime === 'script' ? isBuiltIn(name) : name in Object.prototype) return 'a JavaScript built-in';
+  if (runtime === 'module') return MODULE_CONTEXT.has(name) ? "part of every handler's context" : undefined;
   if (HANDLERS.has(name)) return 'the name of a handler';
   return SCRIPT_GLOBALS.has(name) ? 'a global that every script has' : undefined;
 }

@@ -3,12 +3,12 @@ import type { Position, Program } from 'estree';
 import type { Problem } from './finding.ts';
 import { findInlineSql, SQL_KEYWORD, type Statement } from './inline-sql.ts';
 import { LinearParser } from './linear-parser.ts';
-import { Script } from './parsed-script.ts';
+import { ParsedScript } from './parsed-script.ts';
 import { ASYNC, MODULES, SQL } from './unsupported.ts';
 
 export interface Parsed {
   /** Absent when the script cannot be checked any further. */
-  readonly script?: Script;
+  readonly script?: ParsedScript;
   readonly problems: Problem[];
 }
 
@@ -35,7 +35,7 @@ export function* tokenTexts(source: string): Iterable<string> {
 function parseJavaScript(source: string): Parsed {
   try {
     const program = LinearParser.parse(source, { ecmaVersion: 'latest', locations: true, ranges: true });
-    return { script: new Script(program as Program), problems: [] };
+    return { script: new ParsedScript(program as Program), problems: [] };
   } catch (error) {
     if (
       error instanceof RangeError ||
@@ -72,7 +72,7 @@ function syntaxProblem(
 }
 
 /** With a line break in the right places, SQL++ is valid JavaScript that uses undeclared names. */
-function sqlThatParses(source: string, script: Script): Statement[] {
+function sqlThatParses(source: string, script: ParsedScript): Statement[] {
   const keywords = [...script.globals].filter(([name]) => SQL_KEYWORD.test(name));
   const starts = new Set(keywords.flatMap(([, uses]) => uses.map(({ identifier }) => identifier.range![0])));
   return starts.size === 0 ? [] : findInlineSql(source).filter(({ start }) => starts.has(start));

@@ -7,7 +7,7 @@ export type Use = Reference & { readonly identifier: Identifier };
 const MAX_CALL_DEPTH = 100;
 
 /** A parsed script, indexed so that each rule's questions take constant time. */
-export class Script {
+export class ParsedScript {
   readonly nodes: Node[];
   readonly topLevel: ReadonlyMap<string, Variable>;
   /** The uses of every name that the script does not declare: built-ins, our globals, bindings and mistakes. */

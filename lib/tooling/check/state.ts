@@ -1,6 +1,6 @@
 import type { Node } from 'estree';
 import { problem, type Problem } from './finding.ts';
-import { initialValue, isFunction, propertyName, type Script, type Use } from './parsed-script.ts';
+import { initialValue, isFunction, propertyName, type ParsedScript, type Use } from './parsed-script.ts';
 
 const ARRAY_CHANGES = /^(push|pop|shift|unshift|splice|sort|reverse|fill|copyWithin)$/;
 const COLLECTION_CHANGES = /^(set|add|delete|clear)$/;
@@ -11,7 +11,7 @@ const CHANGING_METHODS = new Map([
 ]);
 
 /** Top-level variables that change after the script has loaded. Each thread would have its own copy. */
-export function* mutableState(script: Script): Iterable<Problem> {
+export function* mutableState(script: ParsedScript): Iterable<Problem> {
   const runsAtLoad: (node: Node) => boolean = script.surroundings((node, parent) => {
     if (!parent) return true;
     // A function that is called on the spot, or is a callback, runs when the code around it does.
@@ -49,7 +49,7 @@ export function* mutableState(script: Script): Iterable<Problem> {
  * binding under another name, and writing to that is no state.
  */
 function mutates(
-  script: Script,
+  script: ParsedScript,
   use: Node,
   value: Node | undefined,
   fieldOf: (object: Node, name: string | undefined) => Node | undefined,
@@ -71,7 +71,7 @@ function mutates(
   return mutates(script, member, fieldOf(value, name), fieldOf);
 }
 
-function containerKind(script: Script, value: Node): string | undefined {
+function containerKind(script: ParsedScript, value: Node): string | undefined {
   if (value.type === 'ArrayExpression') return 'Array';
   if (value.type === 'ObjectExpression') return 'Object';
   if (value.type === 'CallExpression')
@@ -80,7 +80,7 @@ function containerKind(script: Script, value: Node): string | undefined {
   return ['Object', ...CHANGING_METHODS.keys()].find((name) => script.isGlobal(value.callee, name));
 }
 
-function isObjectMethod(script: Script, callee: Node, names: RegExp): boolean {
+function isObjectMethod(script: ParsedScript, callee: Node, names: RegExp): boolean {
   return (
     callee.type === 'MemberExpression' &&
     script.isGlobal(callee.object, 'Object') &&

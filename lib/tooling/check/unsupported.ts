@@ -1,6 +1,6 @@
 import { problem, type Advice, type Problem } from './finding.ts';
 import { words } from './names.ts';
-import { isFunction, propertyName, type Script } from './parsed-script.ts';
+import { isFunction, propertyName, type ParsedScript } from './parsed-script.ts';
 
 export const SQL: Advice = {
   message: 'SQL++ (N1QL) is not supported.',
@@ -32,7 +32,7 @@ const OTHER_MEMBERS = words(`
   MutateInSpec LookupInSpec log curl createTimer cancelTimer crc64 crc_64_go_iso base64Encode base64Decode
   base64Float32ArrayEncode base64Float32ArrayDecode base64Float64ArrayEncode base64Float64ArrayDecode`);
 
-export function* unsupportedFeatures(script: Script): Iterable<Problem> {
+export function* unsupportedFeatures(script: ParsedScript): Iterable<Problem> {
   for (const node of script.nodes) {
     if (isFunction(node) && node.async) yield problem('error', node, ASYNC);
     if (node.type === 'ImportExpression') yield problem('error', node, MODULES);

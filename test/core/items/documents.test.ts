@@ -120,23 +120,22 @@ const copies = {
   },
 };
 
-test.each(keyed.flatMap((row) => (['script', 'module'] as const).map((face) => [face, ...row] as const)))(
-  'a %s handles a key of %s',
-  async (face, _, schema, Key, id) => {
-    const sim = await deployed({
-      ...copies[face],
-      bindings: { dst },
-      tables: { source: schema, dst: schema },
-    });
-    const client = sdk(sim);
-    await client.putItem({ TableName: 'source', Item: Key });
-    await sim.settle();
-    expect(await sim.logs()).toEqual([id, `1 ${JSON.stringify(Object.keys(Key))}`]);
-    expect((await client.scan({ TableName: 'dst' })).Items).toEqual([
-      { ...Key, n: { N: '1' }, count: { N: '1' } },
-    ]);
-    await client.deleteItem({ TableName: 'source', Key });
-    await sim.settle();
-    expect(await sim.table('dst').all()).toEqual({});
-  },
-);
+test.each(
+  keyed.flatMap((row) => (['script', 'module'] as const).map((runtime) => [runtime, ...row] as const)),
+)('a %s handles a key of %s', async (runtime, _, schema, Key, id) => {
+  const sim = await deployed({
+    ...copies[runtime],
+    bindings: { dst },
+    tables: { source: schema, dst: schema },
+  });
+  const client = sdk(sim);
+  await client.putItem({ TableName: 'source', Item: Key });
+  await sim.settle();
+  expect(await sim.logs()).toEqual([id, `1 ${JSON.stringify(Object.keys(Key))}`]);
+  expect((await client.scan({ TableName: 'dst' })).Items).toEqual([
+    { ...Key, n: { N: '1' }, count: { N: '1' } },
+  ]);
+  await client.deleteItem({ TableName: 'source', Key });
+  await sim.settle();
+  expect(await sim.table('dst').all()).toEqual({});
+});

@@ -26,7 +26,7 @@ const scalars: Record<string, AttributeValue> = {
 const everyType = { ...scalars, map: { M: scalars }, nested: { L: Object.values(scalars) } };
 
 type Doc = Record<string, unknown>;
-const faces = {
+const runtimes = {
   script: {
     bindings: { src, dst },
     script: `function OnUpdate(doc, meta) {
@@ -58,8 +58,8 @@ const faces = {
 
 test.each(['script', 'module'] as const)(
   'what a %s leaves alone keeps its type and every digit',
-  async (face) => {
-    const sim = await deployed(faces[face]);
+  async (runtime) => {
+    const sim = await deployed(runtimes[runtime]);
     const client = sdk(sim);
     await client.putItem({ TableName: 'source', Item: { _id: { S: 'a' }, ...everyType } });
     await sim.advance(2000);

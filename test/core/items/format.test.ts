@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { toDocument, toItem, xattrsOf } from '../../../lib/core/items/documents.ts';
 import type { Item, TableSchema } from '../../../lib/core/items/item.ts';
-import { moduleDialect } from '../../../lib/core/items/values.ts';
+import { moduleCodec } from '../../../lib/core/items/values.ts';
 
 const table: TableSchema = { name: 'table', partitionKey: { name: '_id', type: 'S' }, indexes: [] };
 const stored = (reserved: Item, fields: Item = {}): Item => ({
@@ -22,15 +22,15 @@ test.each([
   ],
 ])('version 1 of _tablewake holds %s', (_, document, item) => {
   expect(toItem(table, 'a', document)).toEqual(item);
-  expect(toDocument(table, item, moduleDialect)).toEqual(document);
+  expect(toDocument(table, item, moduleCodec)).toEqual(document);
 });
 
 test('version 1 of _tablewake holds xattrs', () => {
   const item = stored({ xattrs: { S: '{"M":{"by":{"S":"me"}}}' } });
   expect(toItem(table, 'a', {}, { xattrs: { by: 'me' } })).toEqual(item);
-  expect(xattrsOf(item, moduleDialect)).toEqual({ by: 'me' });
+  expect(xattrsOf(item, moduleCodec)).toEqual({ by: 'me' });
 });
 
 test('a later version is refused', () => {
-  expect(() => toDocument(table, stored({ v: { N: '2' } }), moduleDialect)).toThrow('newer tablewake');
+  expect(() => toDocument(table, stored({ v: { N: '2' } }), moduleCodec)).toThrow('newer tablewake');
 });

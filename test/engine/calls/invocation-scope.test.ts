@@ -1,34 +1,35 @@
 import { expect, test } from 'vitest';
+import { systemClock } from '../../../lib/core/clock.ts';
 import type { Call } from '../../../lib/engine/calls/call.ts';
-import { Shift, type ShiftOptions } from '../../../lib/engine/calls/invocation-scope.ts';
+import { InvocationScope, type InvocationScopeOptions } from '../../../lib/engine/calls/invocation-scope.ts';
 import type { Host } from '../../../lib/io/aws/host.ts';
 import { resolveSettings } from '../../../lib/core/spec/settings.ts';
 import { Permit, PERMIT_MS, type Gate } from '../../../lib/engine/state/gate.ts';
 
 test('calls that waited for a permit do not start once those before them have used it up', async () => {
-  let [now, opening, started] = [PERMIT_MS, 1, 0];
-  const host = { clock: { now: () => now }, stateTable: 'state' } as Host;
-  const reading = () => ({ control: { state: 'deployed', opening }, at: now }) as const;
-  const gate = { read: async () => reading() } as Gate;
+  let [now, epoch, started] = [PERMIT_MS, 1, 0];
+  const host = { clock: { ...systemClock, now: () => now }, stateTable: 'state' } as Host;
+  const snapshot = () => ({ control: { state: 'deployed', epoch }, at: now }) as const;
+  const gate = { read: async () => snapshot() } as Gate;
   const hog = (call: Call) => {
     started++;
     now += PERMIT_MS * 0.6;
-    opening = 2;
+    epoch = 2;
     call.finish(undefined);
   };
-  const shift = new Shift({
+  const scope = new InvocationScope({
     host,
     invocation: { deadline: Infinity, signal: new AbortController().signal },
-    licence: new Permit(host, gate, { ...reading(), at: 0 }, () => true),
+    lease: new Permit(host, gate, { ...snapshot(), at: 0 }, () => true),
     revision: { spec: { source: { table: 'source' }, settings: resolveSettings('module', {}) } },
     handlers: { run: hog },
-    alarms: () => undefined,
-  } as unknown as ShiftOptions);
+    wakeups: () => undefined,
+  } as unknown as InvocationScopeOptions);
 
   const outcomes = await Promise.all(
-    ['a', 'b', 'c', 'd'].map((id) => shift.call({ kind: 'change', eventId: id, id, time: 0 })),
+    ['a', 'b', 'c', 'd'].map((id) => scope.call({ kind: 'change', eventId: id, id, time: 0 })),
   );
-  shift.end();
+  scope.end();
   expect(outcomes.map(({ kind }) => kind)).toEqual(['done', 'done', 'interrupted', 'interrupted']);
   expect(started).toBe(2);
 });

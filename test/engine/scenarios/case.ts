@@ -13,7 +13,7 @@ export const declaration = {
   timers: { Ring: timer<Doc>() },
 };
 
-export type Face = 'script' | 'module';
+export type Runtime = 'script' | 'module';
 
 /** One function, written for both faces, and what must come of it. */
 export interface Case {
@@ -32,7 +32,7 @@ export type Handlers = Partial<HandlersFor<typeof declaration>>;
 
 export interface Scene {
   readonly sim: Simulation<Doc>;
-  readonly face: Face;
+  readonly runtime: Runtime;
   /** The server behind the binding `api`. */
   readonly api: Api;
   /** Deploys new code, in which the constant `rev` has this value. */
@@ -43,14 +43,14 @@ export interface Scene {
   readonly dst: () => Promise<Record<string, Doc>>;
 }
 
-export function revision({ script, module }: Case, face: Face, rev: number, api: Api): FunctionOptions {
+export function revision({ script, module }: Case, runtime: Runtime, rev: number, api: Api): FunctionOptions {
   const bindings = {
     dst: { table: 'dst' },
     aux: { table: 'aux' },
     api: { url: api.url },
     rev: { constant: rev },
   };
-  if (face === 'script') {
+  if (runtime === 'script') {
     const text = typeof script === 'string' ? script : script(rev);
     return { script: `${text}\n// revision ${rev}`, bindings: { ...bindings, src: { table: 'source' } } };
   }

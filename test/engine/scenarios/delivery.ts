@@ -186,7 +186,7 @@ export const delivery: Case[] = [
       for (let v = 0; v < 90; v++)
         await (v % 7 === 0 ? sim.source.delete(`k${v % 20}`) : sim.source.put(`k${v % 20}`, { v }));
       await sim.advance(10 * MINUTE);
-      expect(sim.aws.chance.troubles).toBeGreaterThan(5);
+      expect(sim.aws.chance.faultCount).toBeGreaterThan(5);
       expect(await dst()).toEqual(await sim.source.all());
       expect(await sim.failures()).toEqual([]);
     },

@@ -14,16 +14,16 @@ import { timers } from './timers.ts';
 
 const table = { lifecycle, delivery, failures, ownWrites, data, catchUp, timers, timerFaults };
 
-describe.each(['script', 'module'] as const)('%s', (face) => {
+describe.each(['script', 'module'] as const)('%s', (runtime) => {
   describe.each(Object.entries(table))('%s', (_topic, cases) => {
     test.each(cases.map((each) => [each.name, each] as const))('%s', async (_name, each) => {
       const api = await startApi();
-      const sim = await start({ retries: 0, ...each.options, ...revision(each, face, 1, api) });
+      const sim = await start({ retries: 0, ...each.options, ...revision(each, runtime, 1, api) });
       const scene: Scene = {
         sim,
-        face,
+        runtime,
         api,
-        upgrade: (rev) => sim.update(revision(each, face, rev, api)),
+        upgrade: (rev) => sim.update(revision(each, runtime, rev, api)),
         dst: () => sim.table('dst').all(),
         async write(docs) {
           for (const [id, doc] of Object.entries(docs)) await sim.source.put(id, doc);

@@ -18,7 +18,12 @@ export async function rig() {
   let ids = 0;
   return {
     aws,
-    tables: () => new Tables({ clock: systemClock, stateTable: 'owner' }, new Requests(client), 'source'),
+    tables: () =>
+      new Tables(
+        { clock: systemClock, stateTable: 'owner' },
+        new Requests({ aws: client, clock: systemClock }),
+        'source',
+      ),
     /** An address that nothing has used. */
     address: (table: string) => addressOf(aws.dynamodb.table(table).schema, `k${ids++}`),
     put: (TableName: string, Item: Item) => aws.dynamodb.handle('PutItem', { TableName, Item }),

@@ -3,9 +3,9 @@ import { ignore } from '../../../core/deferred.ts';
 import { messageOf, UserError } from '../../../core/errors.ts';
 import { describeCrash } from '../crash.ts';
 import { REFUSED } from '../machine.ts';
-import type { Apply, Request, Result } from '../../../core/spec/request.ts';
+import type { Apply, Request, ExecutionResult } from '../../../core/spec/request.ts';
 import { applyOf, type Accepted, type StackEvent } from './events.ts';
-import type { Execution, StackAws } from './stack-aws.ts';
+import type { ExecutionSummary, StackAws } from './stack-aws.ts';
 
 /** A changed id would make CloudFormation send a Delete for the old one, and so undeploy the function. */
 const PHYSICAL_ID = 'tablewake-function';
@@ -121,8 +121,8 @@ export class StackRequest {
   }
 }
 
-function verdictOf({ status, output, error, cause = '' }: Execution): Verdict {
-  if (status === 'SUCCEEDED') return { ok: true, message: (JSON.parse(output!) as Result).message };
+function verdictOf({ status, output, error, cause = '' }: ExecutionSummary): Verdict {
+  if (status === 'SUCCEEDED') return { ok: true, message: (JSON.parse(output!) as ExecutionResult).message };
   if (status !== 'FAILED') return { ok: false, message: `The operation was stopped. ${cause}`.trim() };
   if (error === REFUSED) return { ok: false, message: cause };
   return { ok: false, message: `The operation failed: ${describeCrash({ Error: error, Cause: cause })}` };

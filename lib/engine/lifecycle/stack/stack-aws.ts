@@ -11,7 +11,10 @@ import { REQUEST_TIMEOUT_MS } from '../../../io/aws/dynamo-client.ts';
 import type { Request } from '../../../core/spec/request.ts';
 import { executionArn } from '../start.ts';
 
-export type Execution = Pick<DescribeExecutionOutput, 'status' | 'input' | 'output' | 'error' | 'cause'>;
+export type ExecutionSummary = Pick<
+  DescribeExecutionOutput,
+  'status' | 'input' | 'output' | 'error' | 'cause'
+>;
 
 /** Every request that the custom resource makes to AWS. */
 export class StackAws {
@@ -27,7 +30,7 @@ export class StackAws {
     return Stacks![0]!.StackStatus!.includes('ROLLBACK');
   }
 
-  describe(machine: string, name: string): Promise<Execution | undefined> {
+  describe(machine: string, name: string): Promise<ExecutionSummary | undefined> {
     return this.states
       .send(new DescribeExecutionCommand({ executionArn: executionArn(machine, name) }))
       .catch(unless('ExecutionDoesNotExist'));

@@ -12,23 +12,23 @@ export async function handleCatchUp(
   invocation: Invocation,
 ): Promise<{ stalled: boolean }> {
   for (let stalled = true; ; stalled = false) {
-    const { reading, open } = await worker.admit(
-      ({ catchUp, opening }) => catchUp?.round === job.round && catchUp.opening === opening,
+    const { snapshot, open } = await worker.admit(
+      ({ catchUp, epoch }) => catchUp?.round === job.round && catchUp.epoch === epoch,
     );
     if (!open) return { stalled };
     // A shift for each page, so that memory does not grow with the table.
-    const shift = open(invocation);
+    const scope = open(invocation);
     try {
-      const result = (await shift.mayStart())
-        ? await sources[job.kind](shift, job, reading.control)
+      const result = (await scope.mayStart())
+        ? await sources[job.kind](scope, job, snapshot.control)
         : 'stalled';
       if (result !== 'more') return { stalled: stalled && result === 'stalled' };
     } catch (error) {
       if (!(error instanceof Interrupted)) throw error;
-      reportInterruption(shift, error);
+      reportInterruption(scope, error);
       return { stalled };
     } finally {
-      shift.end();
+      scope.end();
     }
   }
 }

@@ -1,7 +1,7 @@
-import { doneCount, runSuspectBatch } from '../../calls/batch.ts';
+import { doneCount, runBatchWithCrashMarker } from '../../calls/batch.ts';
 import type { Task } from '../../calls/deliver.ts';
 import { FAILURES, summaryOf, triggerOf } from '../../calls/failures.ts';
-import type { Shift } from '../../calls/invocation-scope.ts';
+import type { InvocationScope } from '../../calls/invocation-scope.ts';
 import type { Change } from '../../../core/trigger.ts';
 import { contentHash } from '../../../core/items/content.ts';
 import { isExpired } from '../../../core/items/documents.ts';
@@ -15,14 +15,18 @@ import { moveWatermark, readCurrent } from '../stream/watermark.ts';
 import { readProgress, saveProgress, type Job } from './jobs.ts';
 
 /** Delivers the next page of a job and saves how far it got. */
-export type Source = (shift: Shift, job: Job, control: Control) => Promise<'more' | 'done' | 'stalled'>;
+export type Source = (
+  scope: InvocationScope,
+  job: Job,
+  control: Control,
+) => Promise<'more' | 'done' | 'stalled'>;
 
 const PAGE = 1000;
 
-const backfill: Source = async (shift, job, control) => {
-  const { requests, revision, tables, host } = shift;
+const backfill: Source = async (scope, job, control) => {
+  const { requests, revision, tables, host } = scope;
   const source = revision.tables[revision.spec.source.table]!;
-  const { cursor, count } = await readProgress(shift.state, job);
+  const { cursor, count } = await readProgress(scope.state, job);
   const { Items = [], LastEvaluatedKey } = await requests.dynamo('Scan', {
     TableName: source.name,
     ConsistentRead: true,
@@ -31,7 +35,7 @@ const backfill: Source = async (shift, job, control) => {
     ExclusiveStartKey: cursor,
     Limit: PAGE,
   });
-  await moveWatermark(shift);
+  await moveWatermark(scope);
   const time = host.clock.now();
   // Items that the function has itself created since the deploy would keep the scan chasing its own tail.
   const changes = Items.filter(
@@ -45,24 +49,24 @@ const backfill: Source = async (shift, job, control) => {
   }));
   const name = `${job.since} ${job.segment} ${JSON.stringify(cursor)}`;
   const done = doneCount(
-    await runSuspectBatch(
-      shift,
+    await runBatchWithCrashMarker(
+      scope,
       name,
       changes.map((trigger) => ({ trigger })),
     ),
   );
   if (done === 0 && changes.length > 0) return 'stalled';
   const next = done === changes.length ? LastEvaluatedKey : keyOf(source, changes[done - 1]!.id);
-  await shift.tidy((state) => saveProgress(state, job, { done: !next, cursor: next, count: count + done }));
+  await scope.tidy((state) => saveProgress(state, job, { done: !next, cursor: next, count: count + done }));
   return next ? 'more' : 'done';
 };
 
-const parked: Source = async (shift, job, control) => {
-  const [row] = await shift.state.first(parkedKey(job.since), 1);
+const parked: Source = async (scope, job, control) => {
+  const [row] = await scope.state.first(parkedKey(job.since), 1);
   if (!row) return 'done';
   const skipped = numberIn(row, 'done') ?? 0;
-  const changes = (await shift.state.payloadOf<Change[]>(row)).slice(skipped);
-  const done = await deliverChanges(shift, changes, {
+  const changes = (await scope.state.payloadOf<Change[]>(row)).slice(skipped);
+  const done = await deliverChanges(scope, changes, {
     watermarked: control.watermarked === true,
     suspect: true,
   });
@@ -72,23 +76,23 @@ const parked: Source = async (shift, job, control) => {
     condition: 'attribute_exists(#pk)',
     values: { ':done': number(skipped + done) },
   };
-  await shift.tidy((state) =>
+  await scope.tidy((state) =>
     done === changes.length ? state.deleteWithPayload(row) : state.update(keyOfRow(row), update),
   );
   return 'more';
 };
 
-const replay: Source = async (shift, job) => {
-  const { cursor, count } = await readProgress(shift.state, job);
-  const page = await shift.state.first(FAILURES, 100, cursor);
+const replay: Source = async (scope, job) => {
+  const { cursor, count } = await readProgress(scope.state, job);
+  const page = await scope.state.first(FAILURES, 100, cursor);
   // One that has failed again in this replay is not tried a third time.
   const rows = page.filter((row) => summaryOf(row).at <= job.since);
-  const tasks = await Promise.all(rows.map((row) => replayTask(shift, row)));
-  await moveWatermark(shift);
-  const result = await runSuspectBatch(shift, `${job.since} ${JSON.stringify(cursor)}`, tasks);
+  const tasks = await Promise.all(rows.map((row) => replayTask(scope, row)));
+  await moveWatermark(scope);
+  const result = await runBatchWithCrashMarker(scope, `${job.since} ${JSON.stringify(cursor)}`, tasks);
   const done = doneCount(result);
   const last = done === rows.length ? page.at(-1) : rows[done - 1];
-  await shift.tidy(async (state) => {
+  await scope.tidy(async (state) => {
     await Promise.all(
       rows.filter((_, index) => result[index] === 'handled').map((row) => state.deleteWithPayload(row)),
     );
@@ -102,10 +106,10 @@ const replay: Source = async (shift, job) => {
 };
 
 /** The item may have changed since it failed, and an older version must not follow a newer one. */
-async function replayTask(shift: Shift, row: Item): Promise<Task> {
-  const original = await triggerOf(shift.state, row);
+async function replayTask(scope: InvocationScope, row: Item): Promise<Task> {
+  const original = await triggerOf(scope.state, row);
   if (original.kind === 'timer') return { trigger: original };
-  const item = await readCurrent(shift, original.id);
+  const item = await readCurrent(scope, original.id);
   const trigger = item
     ? { ...original, item, expired: undefined }
     : { ...original, item, previous: original.item ?? original.previous };

@@ -30,7 +30,7 @@ export async function park(host: Host, { parking }: Control, changes: readonly C
     await changeControl(state, (control) =>
       control.parking || control.state === 'undeployed'
         ? undefined
-        : { ...control, parking: { since: host.clock.now() }, opening: control.opening + 1 },
+        : { ...control, parking: { since: host.clock.now() }, epoch: control.epoch + 1 },
     );
     return false;
   }

@@ -4,7 +4,7 @@ import { SECOND } from '../../../core/clock.ts';
 import { Interrupted } from '../../../core/errors.ts';
 import type { Invocation } from '../../../io/aws/host.ts';
 import { isCatchingUp } from '../../state/control.ts';
-import type { Reading } from '../../state/gate.ts';
+import type { ControlSnapshot } from '../../state/gate.ts';
 import { Marks } from '../../../io/tables/marks.ts';
 import type { Admission, Worker } from '../../calls/worker.ts';
 import { deliverChanges } from './changes.ts';
@@ -40,8 +40,8 @@ async function handleRecords(
   invocation: Invocation,
 ): Promise<DynamoDBRecord | undefined> {
   const admission = await worker.admit((control) => !isCatchingUp(control));
-  const { state, revision } = admission.reading.control;
-  const cutoff = cutoffOf(admission.reading);
+  const { state, revision } = admission.snapshot.control;
+  const cutoff = cutoffOf(admission.snapshot);
   const wanted = records.filter((record) => timeOf(record) >= cutoff);
   if (state === 'undeployed' || !revision) return wanted[0];
 
@@ -56,24 +56,24 @@ async function handleRecords(
 }
 
 /** An undeployed function may drop only what no deploy could want: neither one under way, nor one since the read. */
-function cutoffOf({ control, at }: Reading): number {
+function cutoffOf({ control, at }: ControlSnapshot): number {
   if (control.state !== 'undeployed') return control.cutoff ?? 0;
   return (control.operation?.startedAt ?? at) - 2 * CUTOFF_MARGIN_MS;
 }
 
 async function handleChanges(
   { host }: Worker,
-  { reading, open }: Admission,
+  { snapshot, open }: Admission,
   changes: Change[],
   invocation: Invocation,
 ): Promise<number> {
-  const { control } = reading;
+  const { control } = snapshot;
   const age = host.clock.now() - changes[0]!.time;
   if (control.state === 'deployed') host.telemetry.metric('Lag', age);
   if (open && age < TRY_UNTIL_MS) {
-    const shift = open(invocation);
+    const scope = open(invocation);
     const options = { watermarked: control.watermarked === true, suspect: age > SUSPECT_AFTER_MS };
-    const done = await deliverChanges(shift, changes, options).finally(() => shift.end());
+    const done = await deliverChanges(scope, changes, options).finally(() => scope.end());
     if (done > 0) return done;
   }
   return age >= PARK_AFTER_MS && (await park(host, control, changes)) ? changes.length : 0;

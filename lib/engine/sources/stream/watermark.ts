@@ -1,5 +1,5 @@
 import type { Task } from '../../calls/deliver.ts';
-import type { Shift } from '../../calls/invocation-scope.ts';
+import type { InvocationScope } from '../../calls/invocation-scope.ts';
 import type { Change } from '../../../core/trigger.ts';
 import { SECOND } from '../../../core/clock.ts';
 import { sameContent } from '../../../core/items/content.ts';
@@ -27,7 +27,7 @@ export async function readWatermark(state: StateTable): Promise<number> {
 }
 
 /** Call this after reading current states and before handing them over. */
-export async function moveWatermark({ state, host }: Shift): Promise<void> {
+export async function moveWatermark({ state, host }: InvocationScope): Promise<void> {
   await state.update(KEY, {
     expression: 'SET #time = :time',
     condition: 'attribute_not_exists(#time) OR #time < :time',
@@ -35,13 +35,16 @@ export async function moveWatermark({ state, host }: Shift): Promise<void> {
   });
 }
 
-export function readCurrent({ tables, revision }: Shift, id: string): Promise<Item | undefined> {
+export function readCurrent({ tables, revision }: InvocationScope, id: string): Promise<Item | undefined> {
   return tables.readFresh(addressOf(revision.tables[revision.spec.source.table]!, id));
 }
 
 /** The task for each change, or none where the task for an earlier change covers it. */
-export async function heedWatermark(shift: Shift, changes: readonly Change[]): Promise<(Task | undefined)[]> {
-  const watermark = await readWatermark(shift.state);
+export async function heedWatermark(
+  scope: InvocationScope,
+  changes: readonly Change[],
+): Promise<(Task | undefined)[]> {
+  const watermark = await readWatermark(scope.state);
   const behind = new Map(
     changes.filter(({ time }) => time <= watermark).map(({ id }) => [id, [] as Change[]]),
   );
@@ -51,7 +54,7 @@ export async function heedWatermark(shift: Shift, changes: readonly Change[]): P
   let moved = false;
   await Promise.all(
     Array.from(behind, async ([id, group]) => {
-      const current = await readCurrent(shift, id);
+      const current = await readCurrent(scope, id);
       // The records that this covers may come again, and must then be behind the watermark too.
       const newest = group.at(-1)!;
       if (newest.time > watermark || !sameContent(current, newest.item)) moved = true;
@@ -62,7 +65,7 @@ export async function heedWatermark(shift: Shift, changes: readonly Change[]): P
       collapsed.set(group[0]!, last);
     }),
   );
-  if (moved) await moveWatermark(shift);
+  if (moved) await moveWatermark(scope);
   return changes.map((change) => {
     const trigger = behind.has(change.id) ? collapsed.get(change) : change;
     return trigger && { trigger };

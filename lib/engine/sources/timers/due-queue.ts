@@ -2,11 +2,11 @@ import { shardOf, SHARDS, type Upcoming } from '../../state/timer-rows.ts';
 
 interface Entry extends Upcoming {
   /** A callback left it with this watcher, and told no one else. */
-  readonly entrusted?: boolean;
+  readonly localOnly?: boolean;
 }
 
 /** The timers that a watcher knows to be due soon. One may stand twice: a lagging index has its old time. */
-export class Agenda {
+export class DueQueue {
   /** Each is in order of due time. */
   private readonly shards: Entry[][] = SHARDS.map(() => []);
 
@@ -20,7 +20,7 @@ export class Agenda {
 
   /** Takes the index's word for a shard. */
   replace(shard: number, timers: readonly Upcoming[]): void {
-    this.shards[shard] = [...this.shards[shard]!.filter(({ entrusted }) => entrusted), ...timers].sort(byDue);
+    this.shards[shard] = [...this.shards[shard]!.filter(({ localOnly }) => localOnly), ...timers].sort(byDue);
   }
 
   /** Removes and gives the earliest timers that are due, at most `count`. */

@@ -1,5 +1,5 @@
 import { reportInterruption } from '../../calls/batch.ts';
-import type { Shift } from '../../calls/invocation-scope.ts';
+import type { InvocationScope } from '../../calls/invocation-scope.ts';
 import { deferred } from '../../../core/deferred.ts';
 import type { Invocation } from '../../../io/aws/host.ts';
 import type { Worker } from '../../calls/worker.ts';
@@ -41,9 +41,9 @@ export class Firer {
   async start(pks: readonly string[]): Promise<boolean> {
     const { open } = await this.worker.admit();
     if (!open) return false;
-    const shift = open(this.invocation, this.near);
-    const round: Promise<unknown> = Promise.all(pks.map((pk) => this.claimAndFire(shift, pk))).finally(() => {
-      shift.end();
+    const scope = open(this.invocation, this.near);
+    const round: Promise<unknown> = Promise.all(pks.map((pk) => this.claimAndFire(scope, pk))).finally(() => {
+      scope.end();
       this.rounds.delete(round);
     });
     this.rounds.add(round);
@@ -54,14 +54,14 @@ export class Firer {
     await Promise.all(this.rounds);
   }
 
-  private async claimAndFire(shift: Shift, pk: string): Promise<void> {
+  private async claimAndFire(scope: InvocationScope, pk: string): Promise<void> {
     this.running.add(pk);
     try {
-      const claimed = await claim(shift, pk);
-      if (claimed && !(await (claimed.suspect ? this.fireAlone(shift, claimed) : fire(shift, claimed))))
+      const claimed = await claim(scope, pk);
+      if (claimed && !(await (claimed.suspect ? this.fireAlone(scope, claimed) : fire(scope, claimed))))
         this.interrupted.push(pk);
     } catch (error) {
-      reportInterruption(shift, error);
+      reportInterruption(scope, error);
       this.interrupted.push(pk);
     } finally {
       this.running.delete(pk);
@@ -69,12 +69,12 @@ export class Firer {
     }
   }
 
-  private fireAlone(shift: Shift, claimed: Claim): Promise<boolean> {
+  private fireAlone(scope: InvocationScope, claimed: Claim): Promise<boolean> {
     this.suspects++;
     this.signal();
     const result = this.alone.then(async () => {
       while (this.running.size > this.suspects) await this.progress.promise;
-      return fire(shift, claimed).finally(() => this.suspects--);
+      return fire(scope, claimed).finally(() => this.suspects--);
     });
     this.alone = result;
     return result;

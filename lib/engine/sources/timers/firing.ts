@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { KILLED_THE_WORKER, MAX_DEATHS, reportInterruption } from '../../calls/batch.ts';
+import { KILLED_THE_WORKER, MAX_CRASHES, reportInterruption } from '../../calls/batch.ts';
 import { deliver } from '../../calls/deliver.ts';
-import type { Shift } from '../../calls/invocation-scope.ts';
+import type { InvocationScope } from '../../calls/invocation-scope.ts';
 import { MINUTE } from '../../../core/clock.ts';
 import type { Item } from '../../../core/items/item.ts';
 import { keyOfRow, number, numberIn } from '../../state/rows.ts';
@@ -18,9 +18,9 @@ export interface Claim {
  * Takes a due timer for this worker by moving its due time ahead, as a lease. The index lags and Lambdas
  * overlap, so only the row can say that a timer is due and free.
  */
-export async function claim(shift: Shift, pk: string): Promise<Claim | undefined> {
-  const [now, id] = [shift.host.clock.now(), randomUUID()];
-  const row = await shift.state.update(
+export async function claim(scope: InvocationScope, pk: string): Promise<Claim | undefined> {
+  const [now, id] = [scope.host.clock.now(), randomUUID()];
+  const row = await scope.state.update(
     { pk },
     {
       expression: 'SET #due = :lease ADD #claims :claims',
@@ -28,7 +28,7 @@ export async function claim(shift: Shift, pk: string): Promise<Claim | undefined
       condition: '#due <= :now OR contains(#claims, :id)',
       values: {
         ':now': number(now),
-        ':lease': number(now + shift.revision.spec.settings.timeoutMs + MINUTE),
+        ':lease': number(now + scope.revision.spec.settings.timeoutMs + MINUTE),
         ':claims': { SS: [id] },
         ':id': { S: id },
       },
@@ -38,7 +38,7 @@ export async function claim(shift: Shift, pk: string): Promise<Claim | undefined
 }
 
 /** Runs a claimed timer, and says whether it is done. A suspect must be the only call in the process. */
-export async function fire(shift: Shift, { id, row, suspect }: Claim): Promise<boolean> {
+export async function fire(scope: InvocationScope, { id, row, suspect }: Claim): Promise<boolean> {
   const [key, trigger] = [keyOfRow(row), firingOf(row)];
   // The callback may arm its own reference again, and that timer has another token.
   const [condition, token] = ['#token = :token', { ':token': row['token']! }];
@@ -46,20 +46,20 @@ export async function fire(shift: Shift, { id, row, suspect }: Claim): Promise<b
   try {
     if (suspect) {
       const values = { ...token, ':alone': number(deaths + 1) };
-      await shift.state.update(key, { expression: 'SET #alone = :alone', condition, values });
+      await scope.state.update(key, { expression: 'SET #alone = :alone', condition, values });
     }
-    shift.observe('TimerLateness', shift.host.clock.now() - trigger.due);
-    await deliver(shift, { trigger, condemned: deaths >= MAX_DEATHS ? KILLED_THE_WORKER : undefined });
-    await shift.state.deleteIf(key, condition, token);
+    scope.record('TimerLateness', scope.host.clock.now() - trigger.due);
+    await deliver(scope, { trigger, poisoned: deaths >= MAX_CRASHES ? KILLED_THE_WORKER : undefined });
+    await scope.state.deleteIf(key, condition, token);
     return true;
   } catch (error) {
-    reportInterruption(shift, error);
+    reportInterruption(scope, error);
     const giveBack = {
       expression: 'SET #due = :due, #alone = :alone DELETE #claims :claims',
       condition,
       values: { ...token, ':due': number(trigger.due), ':alone': number(deaths), ':claims': { SS: [id] } },
     };
-    await shift.tidy((state) => state.update(key, giveBack));
+    await scope.tidy((state) => state.update(key, giveBack));
     return false;
   }
 }

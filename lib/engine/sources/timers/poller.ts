@@ -1,14 +1,13 @@
-import { setTimeout } from 'node:timers/promises';
 import { SECOND, type Clock } from '../../../core/clock.ts';
 import type { Invocation } from '../../../io/aws/host.ts';
 import type { OpenControl } from '../../state/control.ts';
 import type { StateTable } from '../../state/state-table.ts';
 import type { Worker } from '../../calls/worker.ts';
-import { Agenda } from './due-queue.ts';
-import { Alarms, HORIZON_MS } from '../../state/wakeup-scheduler.ts';
+import { DueQueue } from './due-queue.ts';
+import { WakeupScheduler, HORIZON_MS } from '../../state/wakeup-scheduler.ts';
 import { Firer } from './firer.ts';
 import { SHARDS, upcomingIn, type Upcoming } from '../../state/timer-rows.ts';
-import { announce, wake, Watch } from '../../state/poller-lease.ts';
+import { announce, wake, PollerLease } from '../../state/poller-lease.ts';
 
 export const PAGE = 250;
 export const POLL_MS = 250;
@@ -19,18 +18,18 @@ const HELP_MS = 10 * SECOND;
 const MAX_SETBACKS = 6;
 
 /** Fires what is due, stays up for what is due within the horizon, and ends when a newer watcher starts. */
-export class Watcher {
+export class TimerPoller {
   private readonly clock: Clock;
-  private readonly watch: Watch;
+  private readonly lease: PollerLease;
   private readonly firer: Firer;
-  private readonly agenda = new Agenda((pk) => !this.firer.isRunning(pk));
+  private readonly dueQueue = new DueQueue((pk) => !this.firer.isRunning(pk));
   /** When each shard must be read next, if ever: its last page was full, or a helper has it until then. */
   private readonly rereadAt = SHARDS.map(() => 0);
   private readonly helpedUntil = SHARDS.map(() => 0);
   private readAt = 0;
   private promisedAt = 0;
   private setbacks = 0;
-  private watching = true;
+  private polling = true;
 
   constructor(
     private readonly worker: Worker,
@@ -39,36 +38,36 @@ export class Watcher {
     private readonly invocation: Invocation,
   ) {
     this.clock = worker.host.clock;
-    this.watch = new Watch(state);
-    this.firer = new Firer(worker, invocation, (timer) => this.entrust(timer));
+    this.lease = new PollerLease(state);
+    this.firer = new Firer(worker, invocation, (timer) => this.adopt(timer));
   }
 
   async run(): Promise<void> {
-    const { clock, state, control, watch } = this;
+    const { clock, state, control, lease } = this;
     const lastStart = this.invocation.deadline - control.revision.spec.settings.timeoutMs - 10 * SECOND;
     // Lambda cuts off a chain of functions that invoke each other, so the successor comes from Scheduler.
     let handOverAt = lastStart - HORIZON_MS;
-    await watch.take(clock.now());
+    await lease.take(clock.now());
     try {
       while (
-        watch.held &&
+        lease.held &&
         clock.now() < lastStart &&
         !this.invocation.signal.aborted &&
         (await this.fireDue())
       ) {
         if (clock.now() >= handOverAt) {
-          await new Alarms(clock, state, control.wiring, this.worker.memory).scheduleSoon();
+          await new WakeupScheduler(clock, state, control.wiring, this.worker.memory).scheduleSoon();
           handOverAt = Infinity;
         }
         if (!(await this.rest(Math.min(handOverAt, lastStart)))) return;
       }
-      if (watch.held) await watch.promise(undefined);
+      if (lease.held) await lease.promise(undefined);
     } finally {
-      this.watching = false;
+      this.polling = false;
       await this.firer.finish();
     }
-    const bequeathed = this.agenda.earliest(({ entrusted }) => entrusted);
-    if (!watch.held && bequeathed < Infinity) await announce(state, clock, control.wiring, bequeathed);
+    const handedOver = this.dueQueue.earliest(({ localOnly }) => localOnly);
+    if (!lease.held && handedOver < Infinity) await announce(state, clock, control.wiring, handedOver);
   }
 
   /** False if the gate has shut. */
@@ -77,26 +76,26 @@ export class Watcher {
     const interrupted = this.firer.interrupted.splice(0);
     if (interrupted.length > 0 && ++this.setbacks <= MAX_SETBACKS) {
       const due = this.clock.now() + POLL_MS * 2 ** this.setbacks;
-      for (const pk of interrupted) this.agenda.add({ pk, due });
+      for (const pk of interrupted) this.dueQueue.add({ pk, due });
     }
-    const due = this.agenda.take(this.clock.now(), this.firer.room);
+    const due = this.dueQueue.take(this.clock.now(), this.firer.room);
     return due.length === 0 || this.firer.start(due);
   }
 
   /** Waits until there is something to do. False if there never will be. */
   private async rest(latest: number): Promise<boolean> {
-    const { clock, firer, watch } = this;
+    const { clock, firer, lease } = this;
     // Most callbacks end within moments, and may well change the plan.
     if (firer.busy)
       await Promise.race([
         firer.finish(),
-        setTimeout(Math.min(POLL_MS, Math.max(10, this.nextLook() - clock.now()))),
+        clock.sleep(Math.min(POLL_MS, Math.max(10, this.nextLook() - clock.now()))),
       ]);
     const promised = firer.busy ? clock.now() + POLL_MS : this.nextLook();
     // With timers close together, one visit to the watch in each poll's time does for them all.
     if (Math.max(clock.now(), firer.busy ? 0 : promised) >= this.promisedAt + POLL_MS)
       await this.promise(promised === Infinity ? undefined : Math.min(promised, latest));
-    if (firer.busy || !watch.held) return true;
+    if (firer.busy || !lease.held) return true;
     const look = Math.min(promised, this.nextLook());
     if (look === Infinity) return false;
     const [until, asleepAt] = [Math.min(look, latest), clock.now()];
@@ -108,24 +107,24 @@ export class Watcher {
 
   private promise(look: number | undefined): Promise<void> {
     this.promisedAt = this.clock.now();
-    return this.watch.promise(look);
+    return this.lease.promise(look);
   }
 
   private nextLook(): number {
     if (this.firer.interrupted.length > 0) return this.clock.now();
     return this.firer.room > 0
-      ? Math.min(this.agenda.earliest(), this.pollAt(), ...this.rereadAt)
+      ? Math.min(this.dueQueue.earliest(), this.pollAt(), ...this.rereadAt)
       : this.pollAt();
   }
 
   private pollAt(): number {
-    const sinceTouch = this.readAt - this.watch.touched;
+    const sinceTouch = this.readAt - this.lease.touched;
     return sinceTouch >= INDEX_LAG_MS ? Infinity : this.readAt + Math.max(POLL_MS, sinceTouch);
   }
 
   private async readIndex(): Promise<void> {
     const now = this.clock.now();
-    const all = this.readAt < this.watch.touched || now >= this.pollAt() || this.readAt === 0;
+    const all = this.readAt < this.lease.touched || now >= this.pollAt() || this.readAt === 0;
     if (all) this.readAt = now;
     const shards = SHARDS.filter(
       (shard) => now >= this.helpedUntil[shard]! && (all || now >= this.rereadAt[shard]!),
@@ -138,16 +137,16 @@ export class Watcher {
     const last = page[PAGE - 1];
     if (last && last.due <= now + SECOND) {
       const until = (this.rereadAt[shard] = this.helpedUntil[shard] = now + HELP_MS);
-      this.agenda.replace(shard, []);
+      this.dueQueue.replace(shard, []);
       return wake(this.state, this.control.wiring, { help: { shard, until } });
     }
-    this.agenda.replace(shard, page);
+    this.dueQueue.replace(shard, page);
     this.rereadAt[shard] = last ? last.due - SECOND / 2 : Infinity;
   }
 
-  private entrust({ pk, due }: Upcoming): boolean {
-    if (!this.watching) return false;
-    this.agenda.add({ pk, due, entrusted: true });
+  private adopt({ pk, due }: Upcoming): boolean {
+    if (!this.polling) return false;
+    this.dueQueue.add({ pk, due, localOnly: true });
     return true;
   }
 }

@@ -7,26 +7,26 @@ import { idOf } from '../../../core/items/keys.ts';
 import { firstPage, type Query, type QueryInput } from '../../../io/tables/query.ts';
 import { api } from './errors.ts';
 import { refused, succeeded, type Result, type Succeeded } from './results.ts';
-import type { Scope } from './realm-view.ts';
+import type { RealmView } from './realm-view.ts';
 import { tableBehind } from './tables.ts';
-import { Target } from './target.ts';
+import { ItemTarget } from './target.ts';
 
 type Row = Pick<Succeeded, 'meta' | 'doc'>;
 
 /** The members of `couchbase` that work on whole documents. */
-export function documentOperations(scope: Scope): Record<string, (...args: never[]) => unknown> {
+export function documentOperations(realm: RealmView): Record<string, (...args: never[]) => unknown> {
   const store =
     (caller: 'insert' | 'upsert' | 'replace') =>
     (binding: unknown, meta: unknown, document: unknown, options?: unknown): Result =>
-      new Target(scope, caller, 'rw', binding, meta, options)[caller](document);
+      new ItemTarget(realm, caller, 'rw', binding, meta, options)[caller](document);
   const counter =
     (caller: string, by: string) =>
     (binding: unknown, meta: unknown): Result =>
-      count(scope, new Target(scope, caller, 'rw', binding, meta), by);
+      count(realm, new ItemTarget(realm, caller, 'rw', binding, meta), by);
 
   return {
     get(binding: unknown, meta: unknown, options?: { cache?: unknown }): Result {
-      const target = new Target(scope, 'get', 'r', binding, meta);
+      const target = new ItemTarget(realm, 'get', 'r', binding, meta);
       const item = target.read(!options?.cache);
       return item ? { success: true, ...rowOf(target.table, target.id, item) } : refused('key_not_found');
     },
@@ -34,9 +34,9 @@ export function documentOperations(scope: Scope): Record<string, (...args: never
     upsert: store('upsert'),
     replace: store('replace'),
     delete: (binding: unknown, meta: unknown): Result =>
-      new Target(scope, 'delete', 'rw', binding, meta).delete(),
+      new ItemTarget(realm, 'delete', 'rw', binding, meta).delete(),
     touch(binding: unknown, meta: unknown): Result {
-      const target = new Target(scope, 'touch', 'rw', binding, meta);
+      const target = new ItemTarget(realm, 'touch', 'rw', binding, meta);
       return target.touch(target.expiry ?? 0);
     },
     increment: counter('increment', '1'),
@@ -44,20 +44,20 @@ export function documentOperations(scope: Scope): Record<string, (...args: never
 
     query(binding: unknown, query: Query): Iterable<Row> & { close(): void } {
       const table = tableBehind('query', binding);
-      const found = rows(scope, table, firstPage(table.schema, query), query.limit ?? Infinity);
+      const found = rows(realm, table, firstPage(table.schema, query), query.limit ?? Infinity);
       // The code around a former SQL++ statement calls this.
       return Object.assign(found, { close: (): void => void found.return() });
     },
   };
 }
 
-function count(scope: Scope, target: Target, by: string): Result {
+function count(realm: RealmView, target: ItemTarget, by: string): Result {
   const { table, id } = target;
   let item: Item;
   try {
-    item = scope.running.operations.add(table.name, id, 'count', by);
+    item = realm.running.operations.add(table.name, id, 'count', by);
   } catch (error) {
-    if (error instanceof TableError && error.message.startsWith('Cannot count')) return refused('not_number');
+    if (error instanceof TableError && error.code === 'NOT_A_NUMBER') return refused('not_number');
     throw error;
   }
   // In Couchbase, every write that gives no expiry removes it.
@@ -72,11 +72,11 @@ function rowOf(table: BoundTable, id: string, item: Item): Row {
   return { meta: { ...meta, datatype: isBinary(item) ? 'binary' : 'json' }, doc: table.document(item) };
 }
 
-function* rows(scope: Scope, table: BoundTable, first: QueryInput, limit: number): Generator<Row, void> {
-  const fetch = api((request: QueryInput) => scope.running.operations.query(request));
+function* rows(realm: RealmView, table: BoundTable, first: QueryInput, limit: number): Generator<Row, void> {
+  const fetch = api((request: QueryInput) => realm.running.operations.query(request));
   for (let request: QueryInput | undefined = first; request;) {
     const { items, next } = fetch(request);
-    for (const item of items.filter((each) => table.live(each, scope.now()))) {
+    for (const item of items.filter((each) => table.live(each, realm.now()))) {
       yield rowOf(table, idOf(table.schema, item), item);
       if (--limit === 0) return;
     }

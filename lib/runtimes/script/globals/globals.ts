@@ -2,23 +2,23 @@ import { BoundTable } from '../../bindings/table.ts';
 import { HttpError } from '../../../core/errors.ts';
 import { buildRequest } from '../../../io/http/body.ts';
 import { logLine, stringify } from '../../../core/items/json.ts';
-import { scriptDialect } from '../../../core/items/values.ts';
+import { scriptCodec } from '../../../core/items/values.ts';
 import type { BindingSpec } from '../../../core/spec/spec.ts';
 import { scriptResponse } from './curl-response.ts';
 import { documentOperations } from './documents.ts';
 import { crc64, encodings } from './encodings.ts';
 import { api, errorClasses, EventingError } from './errors.ts';
-import type { Scope } from './realm-view.ts';
+import type { RealmView } from './realm-view.ts';
 import { specMakers, subDocumentOperations } from './sub-documents.ts';
 import { isTable, tableGlobal } from './tables.ts';
 
 /** Everything that a script sees besides the language itself. */
-export function scriptGlobals(scope: Scope): Record<string, unknown> {
+export function scriptGlobals(realm: RealmView): Record<string, unknown> {
   const urls = new Map<unknown, string>();
   function bind(name: string, spec: BindingSpec): unknown {
     if (spec.kind === 'constant') return spec.value;
     if (spec.kind === 'table')
-      return tableGlobal(scope, new BoundTable(name, spec, scope.revision, scriptDialect));
+      return tableGlobal(realm, new BoundTable(name, spec, realm.revision, scriptCodec));
     // All that logging the binding can show. Credentials never reach this thread.
     const binding = Object.freeze({ hostname: spec.url });
     urls.set(binding, name);
@@ -26,14 +26,14 @@ export function scriptGlobals(scope: Scope): Record<string, unknown> {
   }
 
   const log = (...values: unknown[]): void =>
-    scope.operations?.log(logLine(values.map((value) => (isTable(value) ? String(value) : value))));
+    realm.operations?.log(logLine(values.map((value) => (isTable(value) ? String(value) : value))));
   const curl = api((method: unknown, binding: unknown, options?: unknown) => {
     const name = urls.get(binding);
     if (name === undefined) throw new HttpError('curl: the second argument must be a URL binding.');
-    return scriptResponse(scope.running.operations.http(name, buildRequest(method, options, stringify)));
+    return scriptResponse(realm.running.operations.http(name, buildRequest(method, options, stringify)));
   });
-  const shared = { log, curl, crc64, ...timerOperations(scope) };
-  const operations = Object.entries({ ...documentOperations(scope), ...subDocumentOperations(scope) });
+  const shared = { log, curl, crc64, ...timerOperations(realm) };
+  const operations = Object.entries({ ...documentOperations(realm), ...subDocumentOperations(realm) });
 
   return {
     ...shared,
@@ -45,23 +45,23 @@ export function scriptGlobals(scope: Scope): Record<string, unknown> {
       ...specMakers,
     },
     console: { log, debug: log, info: log, warn: log, error: log },
-    Date: dateOn(scope),
+    Date: dateOn(realm),
     ...Object.fromEntries(
-      Object.entries(scope.revision.spec.bindings).map(([name, spec]) => [name, bind(name, spec)]),
+      Object.entries(realm.revision.spec.bindings).map(([name, spec]) => [name, bind(name, spec)]),
     ),
   };
 }
 
-function timerOperations(scope: Scope): Record<string, unknown> {
+function timerOperations(realm: RealmView): Record<string, unknown> {
   function nameOf(caller: string, callback: unknown): string {
-    if (typeof callback === 'function' && scope.functions.get(callback.name) === callback)
+    if (typeof callback === 'function' && realm.functions.get(callback.name) === callback)
       return callback.name;
-    for (const [name, candidate] of scope.functions) if (candidate === callback) return name;
+    for (const [name, candidate] of realm.functions) if (candidate === callback) return name;
     throw new EventingError(`${caller}: the callback must be a top-level function of the script.`);
   }
   return {
     createTimer(callback: unknown, date: unknown, given: unknown, context: unknown): string {
-      const { timers, operations } = scope.running;
+      const { timers, operations } = realm.running;
       const { reference, pk, due, json } = timers.toCreate(
         nameOf('createTimer', callback),
         date,
@@ -72,7 +72,7 @@ function timerOperations(scope: Scope): Record<string, unknown> {
       return reference;
     },
     cancelTimer(callback: unknown, reference: unknown): boolean {
-      const { timers, operations } = scope.running;
+      const { timers, operations } = realm.running;
       const pk = timers.toCancel(nameOf('cancelTimer', callback), reference);
       const pending = operations.hasTimer(pk);
       if (pending) operations.cancelTimer(pk);
@@ -82,8 +82,8 @@ function timerOperations(scope: Scope): Record<string, unknown> {
 }
 
 /** `Date` on the host's clock, which in local mode can jump. */
-function dateOn(scope: Scope): DateConstructor {
-  const now = (): number => scope.now();
+function dateOn(realm: RealmView): DateConstructor {
+  const now = (): number => realm.now();
   const clocked: DateConstructor = new Proxy(Date, {
     construct: (target, args: unknown[], newTarget) =>
       Reflect.construct(

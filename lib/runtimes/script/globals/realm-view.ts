@@ -10,7 +10,7 @@ export interface Running {
 }
 
 /** What a script's globals need of their thread. */
-export interface Scope {
+export interface RealmView {
   readonly revision: Revision;
   /** The call under way. It throws if there is none. */
   readonly running: Running;

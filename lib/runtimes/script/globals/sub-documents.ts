@@ -1,13 +1,13 @@
 import { toDocument, xattrsOf } from '../../../core/items/documents.ts';
 import type { Attribute, Item } from '../../../core/items/item.ts';
 import { encode } from '../../../core/items/encoder.ts';
-import { decode, scriptDialect } from '../../../core/items/values.ts';
+import { decode, scriptCodec } from '../../../core/items/values.ts';
 import { api, KVError } from './errors.ts';
 import { mutations } from './mutations.ts';
 import { PathError, Place } from './paths.ts';
 import { refused, succeeded, type Refused, type Result } from './results.ts';
-import type { Scope } from './realm-view.ts';
-import { Target } from './target.ts';
+import type { RealmView } from './realm-view.ts';
+import { ItemTarget } from './target.ts';
 
 interface SpecOptions {
   readonly create_path?: boolean;
@@ -26,11 +26,11 @@ interface Spec {
 type Roots = Record<'document' | 'xattrs', { value: unknown }>;
 
 /** `couchbase.mutateIn` and `lookupIn`. */
-export function subDocumentOperations(scope: Scope): Record<string, (...args: never[]) => unknown> {
+export function subDocumentOperations(realm: RealmView): Record<string, (...args: never[]) => unknown> {
   return {
     mutateIn(binding: unknown, meta: unknown, specs: unknown, options?: unknown): Result | { success: true } {
       if (!specs) return { success: true };
-      const target = new Target(scope, 'mutateIn', 'rw', binding, meta, options);
+      const target = new ItemTarget(realm, 'mutateIn', 'rw', binding, meta, options);
       const list = checked(target, specs, 'MutateInSpec');
       const empty = list.find(({ value }) => !value);
       if (empty) throw new KVError(`MutateInSpec.${empty.operation}: the value must be JSON.`);
@@ -39,7 +39,7 @@ export function subDocumentOperations(scope: Scope): Record<string, (...args: ne
 
     lookupIn(binding: unknown, meta: unknown, specs: unknown): Result | { success: true } {
       if (!specs) return { success: true };
-      const target = new Target(scope, 'lookupIn', 'r', binding, meta);
+      const target = new ItemTarget(realm, 'lookupIn', 'r', binding, meta);
       const list = checked(target, specs, 'LookupInSpec');
       const item = target.read();
       if (!item) return refused('key_not_found');
@@ -62,7 +62,7 @@ export const specMakers = {
   LookupInSpec: { get: (path: string, options?: SpecOptions): Spec => ({ operation: 'get', path, options }) },
 };
 
-function checked(target: Target, specs: unknown, kind: keyof typeof specMakers): Spec[] {
+function checked(target: ItemTarget, specs: unknown, kind: keyof typeof specMakers): Spec[] {
   const fits = (spec: Spec | undefined): boolean => Object.hasOwn(specMakers[kind], spec?.operation ?? '');
   if (!Array.isArray(specs) || specs.length === 0 || !specs.every(fits))
     throw target.misuse(`the third argument must be an array of couchbase.${kind} values.`);
@@ -79,10 +79,10 @@ function checked(target: Target, specs: unknown, kind: keyof typeof specMakers):
   return specs as Spec[];
 }
 
-function rootsOf({ table }: Target, item: Item): Roots {
+function rootsOf({ table }: ItemTarget, item: Item): Roots {
   return {
-    document: { value: toDocument(table.schema, item, scriptDialect) },
-    xattrs: { value: xattrsOf(item, scriptDialect) },
+    document: { value: toDocument(table.schema, item, scriptCodec) },
+    xattrs: { value: xattrsOf(item, scriptCodec) },
   };
 }
 
@@ -90,12 +90,12 @@ function placeOf(roots: Roots, { path, options }: Spec, createParents = false): 
   return new Place(options?.xattrs ? roots.xattrs : roots.document, path, createParents);
 }
 
-function mutate(target: Target, item: Item, specs: Spec[]): { next: Item } | Refused {
+function mutate(target: ItemTarget, item: Item, specs: Spec[]): { next: Item } | Refused {
   const roots = rootsOf(target, item);
   for (const spec of specs) {
     const create = spec.options?.create_path === true;
     try {
-      mutations[spec.operation]!(placeOf(roots, spec, create), decode(spec.value!, scriptDialect), create);
+      mutations[spec.operation]!(placeOf(roots, spec, create), decode(spec.value!, scriptCodec), create);
     } catch (error) {
       if (!(error instanceof PathError)) throw error;
       // Couchbase returns these two, and throws the others.

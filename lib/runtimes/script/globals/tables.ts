@@ -2,14 +2,14 @@ import type { BoundTable } from '../../bindings/table.ts';
 import { xattrsOf, type Metadata } from '../../../core/items/documents.ts';
 import { RESERVED, type Item } from '../../../core/items/item.ts';
 import { api, EventingError } from './errors.ts';
-import type { Scope } from './realm-view.ts';
+import type { RealmView } from './realm-view.ts';
 
 const tables = new WeakMap<object, BoundTable>();
 
 /** `table[key]`: read, assign and `delete`. */
-export function tableGlobal(scope: Scope, table: BoundTable): object {
+export function tableGlobal(realm: RealmView, table: BoundTable): object {
   const read = (key: string): unknown => {
-    const item = table.live(scope.running.operations.read(table.name, table.id(key), false), scope.now());
+    const item = table.live(realm.running.operations.read(table.name, table.id(key), false), realm.now());
     return item && table.document(item);
   };
   const describe = (): string => `[table ${table.alias}]`;
@@ -24,13 +24,13 @@ export function tableGlobal(scope: Scope, table: BoundTable): object {
       assertDocument(document, EventingError);
       if (typeof key === 'symbol') throw new EventingError('A key cannot be a symbol.');
       const id = table.id(key);
-      const json = table.json(id, document, lastingMetadata(scope, table, id));
-      scope.running.operations.write(table.name, id, json, false);
+      const json = table.json(id, document, lastingMetadata(realm, table, id));
+      realm.running.operations.write(table.name, id, json, false);
       return true;
     }),
     deleteProperty: api((_, key) => {
       assertWritable(table);
-      scope.running.operations.write(table.name, table.id(key), undefined, false);
+      realm.running.operations.write(table.name, table.id(key), undefined, false);
       return true;
     }),
   });
@@ -62,11 +62,11 @@ export function assertDocument(document: unknown, Kind: new (message: string) =>
  * What outlasts the write of a whole document. In Couchbase that is its xattrs, on the source only.
  * A script that never mentions them pays no read to find them.
  */
-export function lastingMetadata(scope: Scope, table: BoundTable, id: string): Metadata | undefined {
+export function lastingMetadata(realm: RealmView, table: BoundTable, id: string): Metadata | undefined {
   if (!table.isSource) return undefined;
-  const { trigger, operations } = scope.running;
+  const { trigger, operations } = realm.running;
   let item: Item | undefined;
-  if (scope.mentionsXattrs) item = table.live(operations.read(table.name, id, false), scope.now());
+  if (realm.mentionsXattrs) item = table.live(operations.read(table.name, id, false), realm.now());
   else if (trigger.kind === 'change' && trigger.id === id) item = trigger.item;
-  return item?.[RESERVED] && { xattrs: xattrsOf(item, table.dialect) };
+  return item?.[RESERVED] && { xattrs: xattrsOf(item, table.codec) };
 }

@@ -4,20 +4,20 @@ import { casOf, withoutMark } from '../../../core/items/content.ts';
 import { withExpiry } from '../../../core/items/documents.ts';
 import type { Item } from '../../../core/items/item.ts';
 import { refused, succeeded, type Refused, type Result } from './results.ts';
-import type { Scope } from './realm-view.ts';
+import type { RealmView } from './realm-view.ts';
 import { assertDocument, assertWritable, lastingMetadata, tableBehind } from './tables.ts';
 
 type Decision = { readonly next: Item | undefined } | Refused;
 
 /** The item that the `(binding, meta, …, options)` of a `couchbase.*` operation names. */
-export class Target {
+export class ItemTarget {
   readonly table: BoundTable;
   readonly id: string;
   private readonly meta: Record<string, unknown>;
   private readonly recurse: boolean;
 
   constructor(
-    private readonly scope: Scope,
+    private readonly realm: RealmView,
     private readonly caller: string,
     access: 'r' | 'rw',
     binding: unknown,
@@ -59,7 +59,7 @@ export class Target {
   }
 
   read(fresh = true): Item | undefined {
-    return this.live(this.scope.running.operations.read(this.table.name, this.id, fresh));
+    return this.live(this.realm.running.operations.read(this.table.name, this.id, fresh));
   }
 
   insert(document: unknown): Result {
@@ -100,7 +100,7 @@ export class Target {
 
   /** As `modify`, for a change that takes nothing from the item. */
   private overwrite(next: Item | undefined): Result {
-    const { trigger } = this.scope.running;
+    const { trigger } = this.realm.running;
     const isTrigger = trigger.kind === 'change' && this.table.isSource && trigger.id === this.id;
     if (this.cas !== undefined || !isTrigger) return this.modify(() => ({ next }));
     // Without a CAS, only a plain write keeps a newer version of the triggering item from being lost.
@@ -112,7 +112,7 @@ export class Target {
 
   /** Swaps the item until `decide` refuses or no other writer comes between. `stored` is the first guess. */
   private swap(stored: Item | undefined, decide: (live: Item | undefined) => Decision): Result {
-    const { operations } = this.scope.running;
+    const { operations } = this.realm.running;
     for (;;) {
       const decision = decide(this.live(stored));
       if ('error' in decision) return decision;
@@ -130,15 +130,15 @@ export class Target {
 
   private itemFor(document: unknown): Item {
     assertDocument(document, TypeError);
-    const { scope, table, id, expiry } = this;
-    return table.item(id, document, { ...lastingMetadata(scope, table, id), expiry });
+    const { realm, table, id, expiry } = this;
+    return table.item(id, document, { ...lastingMetadata(realm, table, id), expiry });
   }
 
   private write(item: Item | undefined): void {
-    this.scope.running.operations.write(this.table.name, this.id, item && JSON.stringify(item), this.recurse);
+    this.realm.running.operations.write(this.table.name, this.id, item && JSON.stringify(item), this.recurse);
   }
 
   private live(item: Item | undefined): Item | undefined {
-    return this.table.live(item, this.scope.now());
+    return this.table.live(item, this.realm.now());
   }
 }
