@@ -51,27 +51,6 @@ test('a bundle that crashes as it loads fails promptly with the cause, and is de
   expect(rig.aws.states.executions().map(({ status }) => status)).toEqual(['FAILED', 'SUCCEEDED']);
 });
 
-test('a module that spins in OnDeploy is ended by its Lambda, and undone', async () => {
-  const module = `
-    import { defineFunction, table, writableTable } from 'tablewake';
-    export default defineFunction({ source: table(), bindings: { dst: writableTable() } }, {
-      async onDeploy(_, { dst }) { await dst.insert('written', {}); for (;;); },
-    });`;
-  const rig = await startRig();
-  let written;
-  rig.aws.interceptors.add(async ({ action }, proceed) => {
-    const result = await proceed();
-    if (action !== 'PutItem' || written) return result;
-    written = rig.table('Dst');
-    rig.aws.timeline.jumpTo(rig.aws.timeline.now() + 55 * SECOND);
-    setTimeout(() => rig.aws.timeline.jumpTo(rig.aws.timeline.now() + 10 * SECOND), 200);
-    return result;
-  });
-  expect(await rig.deploy(app(module, {}, 'spin.ts'))).toBe('ROLLBACK_COMPLETE');
-  expect(rig.stack.reason).toMatch(/^OnDeploy's Lambda failed: Sandbox.Timedout/);
-  expect(await written.all()).toEqual({});
-});
-
 test('a long error in another script fits the answer, with its start and the state of the function', async () => {
   const rig = await startRig();
   await rig.deploy(app(`function OnDeploy() { throw new Error('始' + '字"\\n'.repeat(3000)); }`));

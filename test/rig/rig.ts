@@ -46,6 +46,8 @@ export class Rig {
   /** Every request that a Lambda made, and every line that one wrote. */
   readonly calls: AwsCall[] = [];
   readonly lines: Json[] = [];
+  /** Hears each line as it is written, even from a Lambda that then never yields. */
+  onLine?: (line: Json) => void;
   private readonly client: Aws;
   private directory = '';
   // CloudFormation speaks XML, which the local AWS does not.
@@ -67,7 +69,10 @@ export class Rig {
         folder: join(this.directory, `asset.${props.Code.S3Key.replace('.zip', '')}`),
         skew: aws.timeline.skew,
         cloudFormationEndpoint: `http://127.0.0.1:${(this.server.address() as AddressInfo).port}`,
-        onLine: (line) => this.lines.push(line),
+        onLine: (line) => {
+          this.lines.push(line);
+          this.onLine?.(line);
+        },
       }),
     );
     this.provider = new Provider(aws, (token) => lambdas.get(token).Environment.Variables);
