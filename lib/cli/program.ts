@@ -1,26 +1,34 @@
 import { Command, CommanderError, Option } from 'commander';
 import { createRequire } from 'node:module';
+import { HOUR } from '../core/clock.ts';
 import { UserError } from '../core/errors.ts';
 import type { Command as Operation } from '../core/spec/request.ts';
 import { count, duration, keyField, pairs, port } from './arguments.ts';
 import type { CheckOptions } from './check.ts';
 import type { DevOptions } from './dev.ts';
-import type { TargetOptions } from './operate/account.ts';
-import type { ListOptions } from './operate/kept.ts';
+import type { OperateOptions } from './operate/connect.ts';
+import type { ListOptions } from './operate/lists.ts';
 import type { LogsOptions } from './operate/logs.ts';
 import type { RunOptions } from './run/run.ts';
 import { warn } from './terminal.ts';
 
 const JSON_OPTION = ['--json', 'print JSON'] as const;
+const EXIT_FAILURE = 1;
+const EXIT_USAGE = 2;
 
 /** Runs one command line and sets the exit code. It throws only for a bug of ours. */
 export async function runCommand(args: readonly string[]): Promise<void> {
   try {
     await program().parseAsync(args, { from: 'user' });
   } catch (error) {
-    if (error instanceof UserError) warn(error.message);
-    else if (!(error instanceof CommanderError)) throw error;
-    process.exitCode = error instanceof CommanderError ? error.exitCode && 2 : 1;
+    if (error instanceof CommanderError) {
+      // Commander also ends --help and --version by throwing, with the exit code 0.
+      process.exitCode = error.exitCode === 0 ? 0 : EXIT_USAGE;
+      return;
+    }
+    if (!(error instanceof UserError)) throw error;
+    warn(error.message);
+    process.exitCode = EXIT_FAILURE;
   }
 }
 
@@ -97,11 +105,11 @@ function addOperatingCommands(root: Command): void {
   const named = (name: string, description: string): Command =>
     command(name, description).argument('<name>', 'the function, as "tablewake list" shows it');
 
-  command('list', 'list the functions and their states').action(async (options: TargetOptions) =>
+  command('list', 'list the functions and their states').action(async (options: OperateOptions) =>
     (await import('./operate/status.ts')).list(options),
   );
   named('status', "show a function's state, and anything that holds it up").action(
-    async (name: string, options: TargetOptions) =>
+    async (name: string, options: OperateOptions) =>
       (await import('./operate/status.ts')).status(name, options),
   );
 
@@ -112,13 +120,13 @@ function addOperatingCommands(root: Command): void {
     ['undeploy', 'stop handling, and drop the timers and the waiting changes'],
   ];
   for (const [kind, description] of operations) {
-    named(kind, description).action(async (name: string, options: TargetOptions) =>
+    named(kind, description).action(async (name: string, options: OperateOptions) =>
       (await import('./operate/operation.ts')).operate(kind, name, options),
     );
   }
 
   named('logs', 'print what a function has logged')
-    .addOption(new Option('--since <duration>', 'how far back').argParser(duration).default(3_600_000, '1h'))
+    .addOption(new Option('--since <duration>', 'how far back').argParser(duration).default(HOUR, '1h'))
     .option('-f, --follow', 'keep printing new lines')
     .action(async (name: string, options: LogsOptions) =>
       (await import('./operate/logs.ts')).logs(name, options),
@@ -128,7 +136,7 @@ function addOperatingCommands(root: Command): void {
   named('timers', 'list the pending timers, earliest first')
     .option(...limit)
     .action(async (name: string, options: ListOptions) =>
-      (await import('./operate/kept.ts')).timers(name, options),
+      (await import('./operate/lists.ts')).timers(name, options),
     );
 
   const failures = command('failures', 'list the kept failures, or replay them')
@@ -136,7 +144,12 @@ function addOperatingCommands(root: Command): void {
     .argument('<words...>')
     .option(...limit)
     .action(async (words: string[], options: ListOptions) => {
-      if (words.length === 1) return (await import('./operate/kept.ts')).failures(words[0]!, options);
+      const [first = '', second] = words;
+      if (second === undefined) return (await import('./operate/lists.ts')).failures(first, options);
+      if (words.length > 2 || !words.includes('replay'))
+        failures.error('error: use "failures <name>" or "failures replay <name>"');
+      const name = first === 'replay' ? second : first;
+      return (await import('./operate/operation.ts')).replay(name, options);
       if (words.length > 2 || !words.includes('replay'))
         failures.error('error: use "failures <name>" or "failures replay <name>"');
       return (await import('./operate/operation.ts')).replay(words[words[0] === 'replay' ? 1 : 0]!, options);

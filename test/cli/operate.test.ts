@@ -36,7 +36,7 @@ async function account(script = 'function OnUpdate() {}') {
   onTestFinished(() => dev[Symbol.asyncDispose]());
   await dev.deploy(filePlan('enrich.js'), new AbortController().signal);
   signedIn(dev.aws.endpoint);
-  return { aws: dev.aws, fn: dev.functions[0]!.local, logWrite: dev.functions[0]!.logWrite };
+  return { aws: dev.aws, fn: dev.functions[0]!.local, logGroup: dev.functions[0]!.logGroup };
 }
 
 const oneLine = (pattern: RegExp) => ({
@@ -128,7 +128,7 @@ test('logs shows what the Lambdas write, without metrics and routine lines', asy
 });
 
 test('logs --follow prints each line once, and the SDK adds no warning', async () => {
-  const { logWrite } = await account();
+  const { logGroup } = await account();
   const child = spawn(process.execPath, [...MAIN, 'logs', 'enrich', '--follow', '--json'], {
     env: { ...process.env, AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: undefined },
   });
@@ -138,7 +138,7 @@ test('logs --follow prints each line once, and the SDK adds no warning', async (
   let output = '';
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (output += text));
   for (const line of ['first', 'second']) {
-    logWrite.log(line, {});
+    logGroup.log(line, {});
     await expect.poll(() => output, PATIENTLY).toMatch(new RegExp(`${line}.*\n`));
   }
   const messages = output

@@ -140,7 +140,7 @@ class Life {
 
   private async replay(): Promise<void> {
     this.model.items.collapsing = true;
-    await this.sim.fn.request({ kind: 'replay' });
+    await this.sim.fn.admin.operate({ kind: 'replay' });
   }
 
   private async outage(): Promise<void> {

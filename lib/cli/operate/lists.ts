@@ -1,24 +1,24 @@
 import { stringify } from '../../core/items/json.ts';
-import { listFailures, listTimers, type Failure } from '../../engine/admin/inspect.ts';
+import type { Failure } from '../../engine/admin/inspect.ts';
 import { abridged, brief, errorLine, indented, moment, timerLines } from '../format.ts';
 import { withProgress } from '../progress.ts';
 import { print, printJson } from '../terminal.ts';
-import { withTarget, type TargetOptions } from './account.ts';
+import { withFunction, type OperateOptions } from './connect.ts';
 
-export interface ListOptions extends TargetOptions {
+export interface ListOptions extends OperateOptions {
   readonly limit?: number;
 }
 
-const SHOWN = 50;
+const DEFAULT_LIMIT = 50;
 
 export function timers(name: string, options: ListOptions): Promise<void> {
-  return withTarget(name, options, async ({ state, clockAhead }) => {
+  return withFunction(name, options, async ({ admin, clockAhead }) => {
     const all = await withProgress(
       () => `${name}: reading the timers`,
-      () => listTimers(state),
+      () => admin.timers(),
     );
     if (options.json) return printJson(all.slice(0, options.limit));
-    const lines = abridged(all, options.limit ?? SHOWN, (shown) =>
+    const lines = abridged(all, options.limit ?? DEFAULT_LIMIT, (shown) =>
       timerLines(shown, Date.now() + clockAhead),
     );
     print(lines.join('\n') || `${name} has no pending timers.`);
@@ -26,11 +26,12 @@ export function timers(name: string, options: ListOptions): Promise<void> {
 }
 
 export function failures(name: string, options: ListOptions): Promise<void> {
-  return withTarget(name, options, async ({ state }) => {
-    const limit = options.limit ?? (options.json ? Infinity : SHOWN);
+  return withFunction(name, options, async ({ admin }) => {
+    const limit = options.limit ?? (options.json ? Infinity : DEFAULT_LIMIT);
+    // Asking for one more than the limit shows whether there are more.
     const found = await withProgress(
       () => `${name}: reading the failures`,
-      () => listFailures(state, limit + 1),
+      () => admin.failures(limit + 1),
     );
     if (options.json) return printJson(found.slice(0, limit));
     print(found.slice(0, limit).flatMap(failureLines).join('\n') || `${name} has no failures.`);

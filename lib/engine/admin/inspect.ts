@@ -77,6 +77,11 @@ export interface Failure extends Omit<FailureSummary, 'at'> {
   readonly context?: unknown;
 }
 
+export async function hasFailures(state: StateTable): Promise<boolean> {
+  const rows = await state.first(FAILURES, 1);
+  return rows.length > 0;
+}
+
 /** Oldest first. */
 export async function listFailures(state: StateTable, limit = Infinity): Promise<Failure[]> {
   const { revision } = await readControl(state);

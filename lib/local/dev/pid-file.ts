@@ -3,8 +3,7 @@ import { tmpdir } from 'node:os';
 import { join, sep } from 'node:path';
 import { UserError } from '../../core/errors.ts';
 
-/** A tag that only `dev` puts on a state machine: how many milliseconds its clock is ahead. */
-export const CLOCK_TAG = 'tablewake:clock-ahead';
+export { CLOCK_TAG } from '../../engine/admin/account.ts';
 
 interface PidFile {
   readonly port: number;

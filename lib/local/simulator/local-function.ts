@@ -1,11 +1,10 @@
-import { randomUUID } from 'node:crypto';
 import { Aws } from '../../io/aws/aws.ts';
 import { systemClock } from '../../core/clock.ts';
-import { UserError } from '../../core/errors.ts';
+import { FunctionAdmin, type StateMachine } from '../../engine/admin/function-admin.ts';
 import type { Telemetry } from '../../core/telemetry.ts';
 import type { Host, Invocation } from '../../io/aws/host.ts';
 import { machineDefinition } from '../../engine/lifecycle/machine.ts';
-import type { Request, ExecutionResult, SweepEvent } from '../../core/spec/request.ts';
+import type { SweepEvent } from '../../core/spec/request.ts';
 import { handleStep } from '../../engine/lifecycle/steps.ts';
 import { SWEEP_MINUTES } from '../../engine/lifecycle/sweep.ts';
 import { ALIAS, STATE_MACHINE_PREFIX } from '../../core/spec/deployment.ts';
@@ -32,12 +31,13 @@ export interface LocalFunctionOptions {
   readonly shards?: number;
 }
 
-/** What the construct's stack is on AWS, and what CloudFormation does with it, on a `LocalAws`. */
+/** One function on a `LocalAws`. It makes the resources that the construct would, and plays CloudFormation's part. */
 export class LocalFunction {
   readonly stateMachine: string;
   readonly stateTable: string;
   /** The state table, as an operator sees it. */
   readonly state: StateTable;
+  readonly admin: FunctionAdmin;
   mapping?: Mapping;
   private readonly client: Aws;
   private readonly versions = new Map<number, LocalCode>();
@@ -50,11 +50,9 @@ export class LocalFunction {
     this.stateMachine = arn('states', `stateMachine:${STATE_MACHINE_PREFIX}${options.name}`);
     this.stateTable = `tablewake.${options.name}`;
     this.client = new Aws({ ...aws.clientConfig, retryDelayMs: RETRY_DELAY_MS });
-    this.state = new StateTable({
-      aws: this.client,
-      clock: { ...systemClock, now: () => aws.timeline.now() },
-      stateTable: this.stateTable,
-    });
+    const clock = { ...systemClock, now: () => aws.timeline.now() };
+    this.state = new StateTable({ aws: this.client, clock, stateTable: this.stateTable });
+    this.admin = new FunctionAdmin(this.state, localStateMachine(aws, this.stateMachine), clock);
   }
 
   static async create(aws: LocalAws, options: LocalFunctionOptions): Promise<LocalFunction> {
@@ -74,7 +72,7 @@ export class LocalFunction {
     return fn;
   }
 
-  /** Publishes Lambda versions, passes the gate, and only then moves the aliases. It takes over `code`. */
+  /** Publishes Lambda versions, passes the gate, and only then moves the aliases. It discards `code` when done with it. */
   async apply(spec: FunctionSpec, code: LocalCode): Promise<string> {
     const version = this.publish(spec, code);
     const versionOf = (role: WorkerRole): string => this.lambdaArn(role, version);
@@ -89,29 +87,18 @@ export class LocalFunction {
       catchUp: versionOf('catchUp'),
     };
     try {
-      return await this.request({ kind: 'apply', spec, wiring: { versions, schedules } });
+      return await this.admin.operate({ kind: 'apply', spec, wiring: { versions, schedules } });
     } finally {
-      // The execution may have been stopped after it committed, so the row decides.
-      if ((await readControl(this.state)).wiring?.versions.timer === versions.timer)
-        this.goLive(spec, version);
+      // The execution may have been stopped after it committed, so the control row says which version won.
+      const { wiring } = await readControl(this.state);
+      if (wiring?.versions.timer === versions.timer) this.goLive(spec, version);
       else this.retire(version);
     }
   }
 
-  /** Runs the state machine to its end, and gives its message or throws it. */
-  async request(request: Request): Promise<string> {
-    const { states } = this.aws;
-    const { executionArn } = states.start(this.stateMachine, randomUUID(), JSON.stringify(request));
-    const { output, cause } = await this.aws.until(states.ended(executionArn));
-    if (output === undefined) throw new UserError(cause ?? 'The operation was stopped.');
-    return (JSON.parse(output) as ExecutionResult).message;
-  }
-
   lambdaArn(role: WorkerRole | 'control', qualifier?: number | typeof ALIAS): string {
-    return arn(
-      'lambda',
-      `function:${this.options.name}-${role}${qualifier === undefined ? '' : `:${qualifier}`}`,
-    );
+    const name = `function:${this.options.name}-${role}`;
+    return arn('lambda', qualifier === undefined ? name : `${name}:${qualifier}`);
   }
 
   close(): void {
@@ -120,7 +107,8 @@ export class LocalFunction {
   }
 
   private publish(spec: FunctionSpec, code: LocalCode): number {
-    const version = ++this.versionCount;
+    this.versionCount++;
+    const version = this.versionCount;
     this.versions.set(version, code);
     for (const role of ROLES) {
       this.aws.lambda.functions.set(this.lambdaArn(role, version), {
@@ -144,9 +132,10 @@ export class LocalFunction {
     const { aws, options } = this;
     for (const role of ['stream', 'timer'] as const)
       aws.lambda.alias(this.lambdaArn(role, ALIAS), this.lambdaArn(role, version));
-    // The last version stays, for an alias that lags.
-    const earlier = [...this.versions.keys()].filter((other) => other < version);
-    for (const old of earlier.slice(0, aws.chance.faults.aliasLag ? -1 : undefined)) this.retire(old);
+    const retiring = [...this.versions.keys()].filter((other) => other < version);
+    // An alias that lags still points at the previous version, so that one stays.
+    if (aws.chance.faults.aliasLag) retiring.pop();
+    for (const old of retiring) this.retire(old);
     const stream = aws.dynamodb.table(source.table).stream!;
     if (this.mapping?.stream !== stream) {
       if (this.mapping) aws.unmap(this.mapping);
@@ -170,7 +159,7 @@ export class LocalFunction {
 
   private host({ aws, clock, signal }: Environment): Host {
     const { telemetry } = this.options;
-    // A process that was killed says nothing more, though its code winds down in this one.
+    // The code of a killed stand-in process still winds down here, but a real one would log nothing more.
     const whileAlive: Telemetry = {
       log: (...args) => signal.aborted || telemetry.log(...args),
       report: (...args) => signal.aborted || telemetry.report(...args),
@@ -183,4 +172,13 @@ export class LocalFunction {
       stateTable: this.stateTable,
     };
   }
+}
+
+/** Waiting for an execution skips its waits on the virtual clock. */
+function localStateMachine(aws: LocalAws, stateMachineArn: string): StateMachine {
+  return {
+    start: async (name, request) =>
+      aws.states.start(stateMachineArn, name, JSON.stringify(request)).executionArn,
+    ended: (executionArn) => aws.until(aws.states.ended(executionArn)),
+  };
 }

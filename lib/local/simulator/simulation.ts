@@ -5,15 +5,9 @@ import type { Metric } from '../../core/telemetry.ts';
 import { moduleCodec, scriptCodec } from '../../core/items/values.ts';
 import type { Command } from '../../core/spec/request.ts';
 import type { FunctionSpec } from '../../core/spec/spec.ts';
+import type { FunctionAdmin } from '../../engine/admin/function-admin.ts';
 import { readControl } from '../../engine/state/control.ts';
-import {
-  listFailures,
-  listTimers,
-  readStatus,
-  type Failure,
-  type PendingTimer,
-  type Status,
-} from '../../engine/admin/inspect.ts';
+import type { Failure, PendingTimer, Status } from '../../engine/admin/inspect.ts';
 import { CUTOFF_MARGIN_MS } from '../../engine/sources/stream/stream.ts';
 import { readWatermark } from '../../engine/sources/stream/watermark.ts';
 import { checkFaults, type Faults } from '../aws/faults.ts';
@@ -90,10 +84,10 @@ export class Simulation<Source = unknown> implements AsyncDisposable {
   }
 
   async deploy(): Promise<void> {
-    this.assertOpen();
+    this.aws.assertOpen();
     // A feed starts a little before its deploy, and what the test wrote earlier must lie before that.
     this.aws.timeline.jumpTo(this.aws.timeline.now() + CUTOFF_MARGIN_MS + 2 * SECOND);
-    if ((await readControl(this.fn.state)).revision) await this.command('deploy');
+    if (await this.hasRevision()) await this.command('deploy');
     else await this.apply(this.prepared);
   }
 
@@ -111,7 +105,7 @@ export class Simulation<Source = unknown> implements AsyncDisposable {
 
   /** Changes the code, the bindings or the settings, as `cdk deploy` would. What is not given stays. */
   async update(changes: FunctionOptions): Promise<void> {
-    this.assertOpen();
+    this.aws.assertOpen();
     const newCode = (changes.script ?? changes.entry ?? changes.definition) !== undefined;
     const options = {
       ...this.options,
@@ -120,7 +114,7 @@ export class Simulation<Source = unknown> implements AsyncDisposable {
     };
     const prepared = prepare(options, changes.script === undefined ? undefined : this.prepared.exported);
     await createTables(this.aws, options, prepared);
-    if ((await readControl(this.fn.state)).revision) await this.apply(prepared);
+    if (await this.hasRevision()) await this.apply(prepared);
     [this.options, this.prepared] = [options, prepared];
   }
 
@@ -132,7 +126,7 @@ export class Simulation<Source = unknown> implements AsyncDisposable {
 
   /** Handles everything that can be handled now. */
   async settle(): Promise<void> {
-    this.assertOpen();
+    this.aws.assertOpen();
     await this.aws.settle();
     // After a backfill or a replay, changes collapse for a moment. The test's next ones should not.
     const watermark = (await readControl(this.fn.state)).watermarked ? await readWatermark(this.fn.state) : 0;
@@ -160,15 +154,15 @@ export class Simulation<Source = unknown> implements AsyncDisposable {
   }
 
   async status(): Promise<Status> {
-    return readStatus(this.assertOpen().state);
+    return this.admin.status();
   }
 
   async timers(): Promise<PendingTimer[]> {
-    return listTimers(this.assertOpen().state);
+    return this.admin.timers();
   }
 
   async failures(): Promise<Failure[]> {
-    return listFailures(this.assertOpen().state);
+    return this.admin.failures();
   }
 
   async logs(): Promise<string[]> {
@@ -190,7 +184,12 @@ export class Simulation<Source = unknown> implements AsyncDisposable {
   }
 
   private async command(kind: Command): Promise<void> {
-    await this.assertOpen().request({ kind });
+    await this.admin.operate({ kind });
+  }
+
+  private async hasRevision(): Promise<boolean> {
+    const { revision } = await this.admin.status();
+    return revision !== undefined;
   }
 
   private async apply({ spec, exported, secrets, code: makeCode }: Prepared): Promise<void> {
@@ -210,9 +209,9 @@ export class Simulation<Source = unknown> implements AsyncDisposable {
     );
   }
 
-  private assertOpen(): LocalFunction {
+  private get admin(): FunctionAdmin {
     this.aws.assertOpen();
-    return this.fn;
+    return this.fn.admin;
   }
 }
 

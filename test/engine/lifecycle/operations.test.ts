@@ -97,7 +97,7 @@ test('a revision stored while undeployed waits for the next deploy, but a new re
   await sim.undeploy();
   await sim.update({ script: revision('v2') });
   expect([(await sim.status()).state, await sim.logs()]).toEqual(['undeployed', ['v1 deploy']]);
-  await sim.fn.request({ ...(await lastApply(sim)), create: true });
+  await sim.fn.admin.operate({ ...(await lastApply(sim)), create: true });
   expect([(await sim.status()).state, await sim.logs()]).toEqual(['deployed', ['v1 deploy', 'v2 deploy']]);
 });
 
@@ -105,7 +105,7 @@ test('a resume straight after a rollback that paused the function waits for the 
   const sim = await deployed(v1);
   const apply = await lastApply(sim);
   const spec = { ...apply.spec, settings: { ...apply.spec.settings, retries: 1 } };
-  await sim.fn.request({ ...apply, spec, rollback: true, failed: 'It was stopped.' });
+  await sim.fn.admin.operate({ ...apply, spec, rollback: true, failed: 'It was stopped.' });
   const { pausedAt } = await sim.status();
   let gateAt = 0;
   sim.aws.states.hooks.add((state) => state === 'OnDeploy' && (gateAt ||= sim.aws.timeline.now()));
