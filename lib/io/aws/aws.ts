@@ -3,6 +3,7 @@ import type { CreateScheduleInput, SchedulerClient } from '@aws-sdk/client-sched
 import type { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import type { SFNClient } from '@aws-sdk/client-sfn';
 import { REQUEST_TIMEOUT_MS, WireClient } from './dynamo-client.ts';
+import { ignoreAwsError } from './error-codes.ts';
 
 /** Left empty, the SDK finds everything in the environment. */
 export interface AwsConfig {
@@ -44,7 +45,7 @@ export class Aws {
   async createSchedule(schedule: CreateScheduleInput): Promise<void> {
     const { SchedulerClient, CreateScheduleCommand } = await import('./clients/scheduler.ts');
     this.scheduler ??= new SchedulerClient(this.config);
-    await this.scheduler.send(new CreateScheduleCommand(schedule)).catch(unless('ConflictException'));
+    await this.scheduler.send(new CreateScheduleCommand(schedule)).catch(ignoreAwsError('ConflictException'));
   }
 
   /** Invokes a Lambda without waiting for it. */
@@ -68,25 +69,20 @@ export class Aws {
     const { SFNClient, StartExecutionCommand } = await import('./clients/states.ts');
     this.states ??= new SFNClient(this.config);
     const command = new StartExecutionCommand({ stateMachineArn, name, input: JSON.stringify(input) });
-    await this.states.send(command).catch(unless('ExecutionAlreadyExists'));
+    await this.states.send(command).catch(ignoreAwsError('ExecutionAlreadyExists'));
   }
 
   async isRunning(executionArn: string): Promise<boolean> {
     const { SFNClient, DescribeExecutionCommand } = await import('./clients/states.ts');
     this.states ??= new SFNClient(this.config);
     const command = new DescribeExecutionCommand({ executionArn });
-    return (await this.states.send(command).catch(unless('ExecutionDoesNotExist')))?.status === 'RUNNING';
+    return (
+      (await this.states.send(command).catch(ignoreAwsError('ExecutionDoesNotExist')))?.status === 'RUNNING'
+    );
   }
 
   destroy(): void {
     for (const client of [this.dynamo, this.lambda, this.scheduler, this.secrets, this.states])
       client?.destroy();
   }
-}
-
-function unless(name: string): (error: Error) => undefined {
-  return (error) => {
-    if (error.name !== name) throw error;
-    return undefined;
-  };
 }
