@@ -1,6 +1,6 @@
 import type { SweepEvent } from '../lib/core/spec/request.ts';
 import type { StepEvent } from '../lib/engine/lifecycle/step.ts';
-import { handleStep } from '../lib/engine/lifecycle/steps.ts';
+import { handleStep } from '../lib/engine/lifecycle/control-lambda.ts';
 import { createHost } from './host.ts';
 import { lambda } from './middleware.ts';
 

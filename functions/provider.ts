@@ -1,11 +1,13 @@
 import { digest } from '../lib/core/items/content.ts';
-import { deployFailure } from '../lib/engine/lifecycle/stack/answer.ts';
-import type { Accepted, StackEvent } from '../lib/engine/lifecycle/stack/events.ts';
-import { StackRequest } from '../lib/engine/lifecycle/stack/resource.ts';
-import { StackAws } from '../lib/engine/lifecycle/stack/stack-aws.ts';
 import { RESOURCE_TYPES } from '../lib/core/spec/deployment.ts';
+import { deployFailure } from '../lib/engine/lifecycle/stack/deploy-failure.ts';
+import type { Accepted, StackEvent } from '../lib/engine/lifecycle/stack/events.ts';
+import { StackAws } from '../lib/engine/lifecycle/stack/stack-aws.ts';
+import { StackRequest } from '../lib/engine/lifecycle/stack/stack-request.ts';
 import { lambda } from './middleware.ts';
 import { JsonTelemetry } from './telemetry.ts';
+
+// The two Lambdas behind CDK's Provider. They serve both of the custom resources in `RESOURCE_TYPES`.
 
 const aws = new StackAws();
 const telemetry = new JsonTelemetry('provider');
@@ -28,15 +30,10 @@ export const isComplete = lambda(telemetry, async (event: StackEvent & Accepted)
   return { IsComplete: true };
 });
 
-/** The stack's id salts it, as a value may be a secret. */
+/** The id of a digest resource. A value may be a secret, so the stack's id is used as a salt. */
 function digestOf({ StackId, ResourceProperties }: StackEvent<unknown>): string {
   const { Values } = ResourceProperties as { Values: Record<string, string> };
-  return digest(
-    JSON.stringify([
-      StackId,
-      Object.keys(Values)
-        .sort()
-        .map((name) => [name, Values[name]]),
-    ]),
-  );
+  const names = Object.keys(Values).sort();
+  const entries = names.map((name) => [name, Values[name]]);
+  return digest(JSON.stringify([StackId, entries]));
 }

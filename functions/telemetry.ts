@@ -30,15 +30,15 @@ export class JsonTelemetry implements Telemetry {
       Timestamp: Date.now(),
       CloudWatchMetrics: [{ Namespace: METRIC_NAMESPACE, Dimensions: [[METRIC_DIMENSION]], Metrics }],
     };
-    process.stdout.write(
-      `${JSON.stringify({ _aws, [METRIC_DIMENSION]: this.name, ...Object.fromEntries(this.metrics) })}\n`,
-    );
+    writeLine({ _aws, [METRIC_DIMENSION]: this.name, ...Object.fromEntries(this.metrics) });
     this.metrics.clear();
   }
 
   private write(fields: object): void {
-    process.stdout.write(
-      `${JSON.stringify({ timestamp: new Date(), function: this.name, requestId: this.requestId, ...fields })}\n`,
-    );
+    writeLine({ timestamp: new Date(), function: this.name, requestId: this.requestId, ...fields });
   }
+}
+
+function writeLine(value: object): void {
+  process.stdout.write(`${JSON.stringify(value)}\n`);
 }

@@ -11,7 +11,7 @@ export const VARIABLES = {
 export const METRIC_NAMESPACE = 'Tablewake';
 export const METRIC_DIMENSION = 'Function';
 
-/** A function's state machine is named this and the function's name, which is how the CLI finds it. */
+/** A function's state machine is named with this prefix and the function's name. The CLI finds it by that. */
 export const STATE_MACHINE_PREFIX = 'tablewake-';
 
 /** Tags on the state machine. Each holds the name of one of the function's other resources. */
@@ -40,7 +40,7 @@ export interface DevMetadata {
   readonly entry: string;
   /** Which function of an export. */
   readonly function?: string;
-  /** Values known only at deploy time are here only if the stack was synthesised without bundling. */
+  /** It includes the values that are resolved at deploy time only if the stack was synthesised without bundling. */
   readonly environment?: Readonly<Record<string, string>>;
   readonly batchSize: number;
 }

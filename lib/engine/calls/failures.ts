@@ -1,11 +1,12 @@
 import { digest } from '../../core/items/content.ts';
 import type { Item } from '../../core/items/item.ts';
-import { jsonIn } from '../state/rows.ts';
+import { stringIn } from '../state/rows.ts';
 import type { StateTable } from '../state/state-table.ts';
 import type { InvocationScope } from './invocation-scope.ts';
 import type { SerializedError } from '../../core/serialized-error.ts';
-import { handlerOf, subjectOf, type Change, type TimerFiring } from '../../core/trigger.ts';
+import { handlerOf, type Change, type TimerFiring } from '../../core/trigger.ts';
 
+/** The `pk` that all failure rows share. */
 export const FAILURES = 'failure';
 
 export interface FailureSummary extends SerializedError {
@@ -17,13 +18,14 @@ export interface FailureSummary extends SerializedError {
   readonly revision: string;
 }
 
-/** Keeps the event whole. Its key comes from the event, so failing twice leaves one failure. */
+/** Stores a failure with its whole trigger. The key comes from the event, so failing twice leaves one row. */
 export async function keepFailure(
   scope: InvocationScope,
   trigger: Change | TimerFiring,
   thrown: SerializedError,
 ): Promise<void> {
-  const [id, handler] = [subjectOf(trigger)!, handlerOf(trigger)];
+  const id = trigger.kind === 'change' ? trigger.id : trigger.reference;
+  const handler = handlerOf(trigger);
   const summary: FailureSummary = {
     id,
     handler,
@@ -41,7 +43,7 @@ export async function keepFailure(
 }
 
 export function summaryOf(row: Item): FailureSummary {
-  return jsonIn<FailureSummary>(row, 'failure')!;
+  return JSON.parse(stringIn(row, 'failure')) as FailureSummary;
 }
 
 export function triggerOf(state: StateTable, row: Item): Promise<Change | TimerFiring> {

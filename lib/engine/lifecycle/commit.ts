@@ -1,45 +1,62 @@
-import type { Control, Operation } from '../state/control.ts';
-import { CUTOFF_MARGIN_MS } from '../sources/stream/stream.ts';
+import { CUTOFF_MARGIN_MS } from '../sources/stream/cutoff.ts';
+import type { Candidate, Control, Operation } from '../state/control.ts';
 import { describeCrash } from './crash.ts';
-import { advance, type LockedControl } from './operation.ts';
+import { changeIfLocked, nextStep, type LockedControl } from './operation.ts';
 import type { Crash, Step, StepContext } from './step.ts';
 
+/** A backfill scans the source in parallel, with one segment for about this much data. */
 const SEGMENT_BYTES = 256 * 1024 * 1024;
+const MIN_SEGMENTS = 4;
+const MAX_SEGMENTS = 32;
 
-/** Brings the function to the operation's goal. With a gate to pass, only OnDeploy's recorded success does. */
+/**
+ * The Commit task. In one write, it either brings the function to the operation's goal or sends the operation
+ * to be undone. A candidate revision is committed only if the control row records that its OnDeploy succeeded.
+ */
 export async function commit(context: StepContext): Promise<Step> {
   const { host, data } = context;
-  let gated = false;
-  const step = await advance(context, (control) => {
-    const { operation } = control;
+  let judgedOnDeploy = false;
+  const control = await changeIfLocked(context, (current) => {
+    const { operation } = current;
     if (operation.phase !== 'closed') return undefined;
-    gated = operation.candidate !== undefined;
-    const error = gated ? (operation.outcome ?? { error: causeOf(data.crash) }).error : undefined;
+    judgedOnDeploy = operation.candidate !== undefined;
+    const error = judgedOnDeploy ? onDeployError(operation, data.crash) : undefined;
     if (error !== undefined)
-      return { ...control, operation: { ...operation, phase: 'undoing', outcome: { error } } };
-    return { ...reach(control, host.clock.now()), operation: { ...operation, phase: 'cleaning' } };
+      return { ...current, operation: { ...operation, phase: 'undoing', outcome: { error } } };
+    return { ...atGoal(current, host.clock.now()), operation: { ...operation, phase: 'cleaning' } };
   });
-  if (gated && step.next !== 'Fail')
+  const step = nextStep(context, control);
+  if (judgedOnDeploy && step.next !== 'Fail')
     host.telemetry.metric(step.next === 'Undo' ? 'GateFailed' : 'GatePassed', 1);
   return step;
 }
 
-function reach(control: LockedControl, now: number): Control {
-  const { operation, epoch, stateMachine, revision, wiring } = control;
+/** Undefined if OnDeploy succeeded. An unknown outcome is a failure. */
+function onDeployError({ outcome }: Operation, crash: Crash | undefined): string | undefined {
+  if (outcome) return outcome.error;
+  if (crash) return `OnDeploy's Lambda failed: ${describeCrash(crash)}`;
+  return "OnDeploy's Lambda ended without recording an outcome.";
+}
+
+function atGoal(control: LockedControl, now: number): Control {
+  const { operation } = control;
   switch (operation.goal) {
     case 'paused':
       return { ...control, state: 'paused', pausedAt: now };
-    case 'undeployed':
+    case 'undeployed': {
+      // The revision stays, so that a later `deploy` has something to run.
+      const { epoch, stateMachine, revision, wiring } = control;
       return { state: 'undeployed', epoch, stateMachine, revision, wiring };
+    }
     case 'deployed': {
-      const { revision, wiring } = operation.candidate!;
-      const feed = control.state === 'undeployed' ? beginFeed(operation) : {};
+      const candidate = operation.candidate!;
+      const feed = control.state === 'undeployed' ? newFeed(candidate, operation.startedAt) : {};
       return {
         ...control,
         ...feed,
         state: 'deployed',
-        revision,
-        wiring,
+        revision: candidate.revision,
+        wiring: candidate.wiring,
         pausedAt: undefined,
         pausedByRollback: undefined,
       };
@@ -47,15 +64,14 @@ function reach(control: LockedControl, now: number): Control {
   }
 }
 
-function beginFeed({ startedAt, candidate }: Operation): Partial<Control> {
+/** Where the changes begin for a function that was undeployed. A resume or an upgrade keeps its feed. */
+function newFeed(
+  { revision, sourceBytes }: Candidate,
+  startedAt: number,
+): Pick<Control, 'cutoff' | 'backfill'> {
   const cutoff = startedAt - CUTOFF_MARGIN_MS;
-  if (candidate!.revision.spec.settings.feedBoundary === 'from_now') return { cutoff };
-  const segments = Math.min(32, Math.max(4, Math.ceil(candidate!.sourceBytes / SEGMENT_BYTES)));
+  if (revision.spec.settings.feedBoundary === 'from_now') return { cutoff };
+  const wanted = Math.ceil(sourceBytes / SEGMENT_BYTES);
+  const segments = Math.min(MAX_SEGMENTS, Math.max(MIN_SEGMENTS, wanted));
   return { cutoff, backfill: { since: startedAt, segments } };
-}
-
-function causeOf(crash: Crash | undefined): string {
-  return crash
-    ? `OnDeploy's Lambda failed: ${describeCrash(crash)}`
-    : "OnDeploy's Lambda ended without recording an outcome.";
 }

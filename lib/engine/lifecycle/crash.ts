@@ -1,7 +1,12 @@
 import type { Crash } from './step.ts';
 
-/** Lambda's errors reach Step Functions as JSON in a string, which may be cut short. */
+const MAX_LENGTH = 2000;
+
+/** Lambda's errors reach Step Functions as JSON in a string. It may be cut short, so it is searched, not parsed. */
+const ERROR_MESSAGE = /"errorMessage":\s*("(?:[^"\\]|\\.)*")/;
+
 export function describeCrash({ Error: name, Cause: cause }: Crash): string {
-  const message = /"errorMessage":\s*("(?:[^"\\]|\\.)*")/.exec(cause ?? '')?.[1];
-  return `${name}: ${message ? String(JSON.parse(message)) : cause}`.slice(0, 2000);
+  const quoted = ERROR_MESSAGE.exec(cause ?? '')?.[1];
+  const message = quoted ? String(JSON.parse(quoted)) : cause;
+  return `${name}: ${message}`.slice(0, MAX_LENGTH);
 }

@@ -2,11 +2,11 @@ import type { Step, StepName } from './step.ts';
 
 type States = Record<string, object>;
 
-/** The error of an execution that ended as planned, with its message as the cause. Any other is a task's crash. */
+/** The error of an execution that failed in an orderly way, with a message as its cause. Any other is a crash. */
 export const REFUSED = 'Tablewake.Failed';
 
-/** Errors that say that OnDeploy's Lambda started and died. Trying again would only hide the cause. */
-const DEATHS = [
+/** These errors mean that OnDeploy's Lambda started and died. Trying again would only hide the cause. */
+const CRASH_ERRORS = [
   'States.Timeout',
   'Sandbox.Timedout',
   'Sandbox.Failure',
@@ -18,14 +18,15 @@ const DEATHS = [
   'Runtime.NodeJsExit',
 ];
 
-/** Longer than any Lambda's own timeout, which must come first: a task that times out leaves its Lambda running. */
+/** Longer than any Lambda's own timeout. That must come first, as a task that times out leaves its Lambda running. */
 const WORKER_TIMEOUT_SECONDS = 960;
 
-const backOff = { ErrorEquals: ['States.ALL'], IntervalSeconds: 1, BackoffRate: 2, MaxDelaySeconds: 20 };
+const BACK_OFF = { ErrorEquals: ['States.ALL'], IntervalSeconds: 1, BackoffRate: 2, MaxDelaySeconds: 20 };
 
 /**
- * The one state machine behind `cdk deploy`, the CLI and local mode. Each task reads the control row and
- * answers with a `Step`, so any of them can be repeated, and another execution can take over from any.
+ * The one state machine behind `cdk deploy`, the CLI and local mode. It holds no logic of its own. Each task
+ * reads the control row and answers with a `Step`, which names the next state. So any task can be repeated, and
+ * another execution can take over at any point.
  *
  *   Lock ► Drain ► OnDeploy ► Commit ► Clean ► Succeed
  *                               └► Undo ► Clean ► Fail
@@ -36,26 +37,11 @@ export function machineDefinition(
   partition = 'aws',
 ): { StartAt: string; States: States } {
   const Resource = `arn:${partition}:states:::lambda:invoke`;
+  /** A task of the control Lambda, and the choice after it. `edges` maps each answer to the state that follows. */
   const task = (step: StepName, edges: Partial<Record<Step['next'], string>>): States => ({
-    [step]: {
-      Type: 'Task',
-      Resource,
-      Parameters: {
-        FunctionName: controlArn,
-        Payload: {
-          step,
-          'execution.$': '$$.Execution.Id',
-          'stateMachine.$': '$$.StateMachine.Id',
-          'data.$': '$',
-        },
-      },
-      ResultSelector: { 'step.$': '$.Payload', 'request.$': '$$.Execution.Input' },
-      Retry: [{ ...backOff, MaxAttempts: 10 }],
-      Next: `After${step}`,
-    },
+    [step]: controlTask(Resource, controlArn, step),
     [`After${step}`]: choose('$.step.next', edges),
   });
-  const wait = (Next: string): object => ({ Type: 'Wait', SecondsPath: '$.step.seconds', Next });
 
   return {
     StartAt: 'Begin',
@@ -77,20 +63,7 @@ export function machineDefinition(
       AwaitLock: wait('Lock'),
       Drain: wait('AfterDrain'),
       AfterDrain: { ...choose('$.step.afterwards', { OnDeploy: 'OnDeploy' }), Default: 'Commit' },
-      OnDeploy: {
-        Type: 'Task',
-        Resource,
-        Parameters: { 'FunctionName.$': '$.step.lambda', Payload: { 'execution.$': '$$.Execution.Id' } },
-        TimeoutSeconds: WORKER_TIMEOUT_SECONDS,
-        ResultPath: null,
-        // New permissions take a while to spread. Only the invocation that claims the operation runs OnDeploy.
-        Retry: [
-          { ErrorEquals: DEATHS, MaxAttempts: 0 },
-          { ...backOff, MaxAttempts: 6 },
-        ],
-        Catch: [{ ErrorEquals: ['States.ALL'], ResultPath: '$.crash', Next: 'Commit' }],
-        Next: 'Commit',
-      },
+      OnDeploy: onDeployTask(Resource),
       ...task('Commit', { Undo: 'AwaitQuiet', Clean: 'Clean' }),
       AwaitQuiet: wait('Undo'),
       ...task('Undo', { Undo: 'AwaitQuiet', Clean: 'Clean' }),
@@ -98,32 +71,79 @@ export function machineDefinition(
 
       ...task('Plan', { Work: 'AwaitWorkers', Succeed: 'Succeed' }),
       AwaitWorkers: wait('Work'),
-      Work: {
-        Type: 'Map',
-        ItemsPath: '$.step.jobs',
-        ItemSelector: { 'lambda.$': '$.step.lambda', 'job.$': '$$.Map.Item.Value' },
-        ItemProcessor: {
-          StartAt: 'CatchUp',
-          States: {
-            CatchUp: {
-              Type: 'Task',
-              Resource,
-              Parameters: { 'FunctionName.$': '$.lambda', 'Payload.$': '$.job' },
-              TimeoutSeconds: WORKER_TIMEOUT_SECONDS,
-              OutputPath: '$.Payload',
-              End: true,
-            },
-          },
-        },
-        ResultPath: '$.worked',
-        Catch: [{ ErrorEquals: ['States.ALL'], ResultPath: '$.worked', Next: 'Plan' }],
-        Next: 'Plan',
-      },
+      Work: catchUpRound(Resource),
 
       Succeed: { Type: 'Pass', Parameters: { 'message.$': '$.step.message' }, End: true },
       Fail: { Type: 'Fail', Error: REFUSED, CausePath: '$.step.message' },
     },
   };
+}
+
+function controlTask(Resource: string, controlArn: string, step: StepName): object {
+  return {
+    Type: 'Task',
+    Resource,
+    Parameters: {
+      FunctionName: controlArn,
+      Payload: {
+        step,
+        'execution.$': '$$.Execution.Id',
+        'stateMachine.$': '$$.StateMachine.Id',
+        'data.$': '$',
+      },
+    },
+    ResultSelector: { 'step.$': '$.Payload', 'request.$': '$$.Execution.Input' },
+    Retry: [{ ...BACK_OFF, MaxAttempts: 10 }],
+    Next: `After${step}`,
+  };
+}
+
+/** However this task ends, Commit comes next, and reads OnDeploy's outcome from the control row. */
+function onDeployTask(Resource: string): object {
+  return {
+    Type: 'Task',
+    Resource,
+    Parameters: { 'FunctionName.$': '$.step.lambda', Payload: { 'execution.$': '$$.Execution.Id' } },
+    TimeoutSeconds: WORKER_TIMEOUT_SECONDS,
+    ResultPath: null,
+    // A new role's permissions take a while to spread, so other errors are retried. That is safe, because only
+    // the invocation that claims the operation runs OnDeploy.
+    Retry: [
+      { ErrorEquals: CRASH_ERRORS, MaxAttempts: 0 },
+      { ...BACK_OFF, MaxAttempts: 6 },
+    ],
+    Catch: [{ ErrorEquals: ['States.ALL'], ResultPath: '$.crash', Next: 'Commit' }],
+    Next: 'Commit',
+  };
+}
+
+/** Invokes the catch-up Lambda for all the jobs at once. Plan comes next, whether or not one of them crashes. */
+function catchUpRound(Resource: string): object {
+  return {
+    Type: 'Map',
+    ItemsPath: '$.step.jobs',
+    ItemSelector: { 'lambda.$': '$.step.lambda', 'job.$': '$$.Map.Item.Value' },
+    ItemProcessor: {
+      StartAt: 'CatchUp',
+      States: {
+        CatchUp: {
+          Type: 'Task',
+          Resource,
+          Parameters: { 'FunctionName.$': '$.lambda', 'Payload.$': '$.job' },
+          TimeoutSeconds: WORKER_TIMEOUT_SECONDS,
+          OutputPath: '$.Payload',
+          End: true,
+        },
+      },
+    },
+    ResultPath: '$.worked',
+    Catch: [{ ErrorEquals: ['States.ALL'], ResultPath: '$.worked', Next: 'Plan' }],
+    Next: 'Plan',
+  };
+}
+
+function wait(Next: string): object {
+  return { Type: 'Wait', SecondsPath: '$.step.seconds', Next };
 }
 
 function choose(Variable: string, edges: Record<string, string>): object {

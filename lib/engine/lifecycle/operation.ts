@@ -7,47 +7,65 @@ export type LockedControl = Control & { readonly operation: Operation };
 
 const SUPERSEDED: Step = { next: 'Fail', seconds: 0, message: 'Another operation took over from this one.' };
 
-/** Changes the control row if this execution still holds the lock, and says what follows. */
-export async function advance(
-  context: StepContext,
-  change: (control: LockedControl) => Control | undefined,
-): Promise<Step> {
-  return nextStep(
-    context,
-    await changeControl(context.state, (control) => (holds(context, control) ? change(control) : undefined)),
-  );
-}
-
-export function holds({ execution }: StepContext, control: Control): control is LockedControl {
+export function holdsLock({ execution }: StepContext, control: Control): control is LockedControl {
   return control.operation?.holder === execution;
 }
 
-/** The row alone says what comes next, so a task whose answer was lost can simply run again. */
+/** Like `changeControl`, but it changes nothing once another execution has taken the lock over. */
+export function changeIfLocked(
+  context: StepContext,
+  change: (control: LockedControl) => Control | undefined,
+): Promise<Control> {
+  return changeControl(context.state, (control) =>
+    holdsLock(context, control) ? change(control) : undefined,
+  );
+}
+
+/**
+ * Where the execution goes next. That follows from the control row alone, so a task whose answer was lost can
+ * simply run again, and an execution that takes the lock over goes on from the right place.
+ */
 export function nextStep(context: StepContext, control: Control): Step {
-  if (!holds(context, control)) return SUPERSEDED;
-  const { id, phase, candidate, quietAt = 0, outcome, rollback } = control.operation;
-  if (phase === 'undoing')
-    return { next: 'Undo', seconds: Math.max(0, Math.ceil((quietAt - context.host.clock.now()) / SECOND)) };
-  if (phase === 'cleaning') {
-    const afterwards =
-      id !== context.execution ? 'Lock' : outcome?.error === undefined || rollback ? 'Succeed' : 'Fail';
-    const { error } = outcome ?? {};
-    return {
-      next: 'Clean',
-      seconds: 0,
-      afterwards,
-      message: error === undefined ? `The function is ${control.state}.` : `${error}\n${aftermath(control)}`,
-    };
+  if (!holdsLock(context, control)) return SUPERSEDED;
+  switch (control.operation.phase) {
+    case 'closed':
+      return drainStep(control);
+    case 'undoing':
+      return undoStep(control.operation, context.host.clock.now());
+    case 'cleaning':
+      return cleanStep(control, context.execution);
   }
-  // A rollback can pause the function without a drain.
-  const seconds = control.state === 'deployed' || control.pausedByRollback !== undefined ? DRAIN_SECONDS : 0;
+}
+
+function drainStep({ state, pausedByRollback, operation }: LockedControl): Step {
+  // A rollback pauses the function without a drain, so workers may still hold permits after one.
+  const mayHavePermits = state === 'deployed' || pausedByRollback !== undefined;
+  const seconds = mayHavePermits ? DRAIN_SECONDS : 0;
+  const { candidate } = operation;
   if (!candidate) return { next: 'Drain', seconds, afterwards: 'Commit' };
   return { next: 'Drain', seconds, afterwards: 'OnDeploy', lambda: candidate.wiring.versions.onDeploy };
 }
 
-function aftermath({ state, pausedByRollback }: Control): string {
+function undoStep({ quietAt = 0 }: Operation, now: number): Step {
+  return { next: 'Undo', seconds: Math.max(0, Math.ceil((quietAt - now) / SECOND)) };
+}
+
+function cleanStep(control: LockedControl, execution: string): Step {
+  const error = control.operation.outcome?.error;
+  const message =
+    error === undefined ? `The function is ${control.state}.` : `${error}\n${stateAfterFailure(control)}`;
+  return { next: 'Clean', seconds: 0, afterwards: afterClean(control.operation, execution), message };
+}
+
+function afterClean({ id, outcome, rollback }: Operation, execution: string): Step['next'] {
+  // This execution has finished another's operation, and its own request is still to do.
+  if (id !== execution) return 'Lock';
+  // A rollback that failed would leave the stack stuck, so it succeeds whatever OnDeploy did.
+  return outcome?.error === undefined || rollback ? 'Succeed' : 'Fail';
+}
+
+function stateAfterFailure({ state, pausedByRollback }: Control): string {
   if (state === 'deployed') return 'The earlier revision is still running.';
-  return pausedByRollback === undefined
-    ? `The function stays ${state}.`
-    : 'The function is paused until it is resumed.';
+  if (pausedByRollback !== undefined) return 'The function is paused until it is resumed.';
+  return `The function stays ${state}.`;
 }

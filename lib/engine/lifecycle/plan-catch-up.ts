@@ -1,76 +1,103 @@
 import { randomUUID } from 'node:crypto';
-import { startCatchUp } from './start.ts';
-import type { Step, StepContext } from './step.ts';
+import { backfillShares, readProgress, type Share } from '../sources/catch-up/jobs.ts';
+import { closeIfEmpty } from '../sources/stream/parking.ts';
 import { changeControl, isOpen, type Control } from '../state/control.ts';
 import { DRAIN_SECONDS } from '../state/gate.ts';
 import type { StateTable } from '../state/state-table.ts';
-import { closeIfEmpty } from '../sources/stream/parking.ts';
-import { backfillShares, readProgress, type Job } from '../sources/catch-up/jobs.ts';
+import { startCatchUp } from './executions.ts';
+import type { Step, StepContext } from './step.ts';
 
-/** Keeps an execution's history far below Step Functions' 25,000 events. */
+/** Keeps an execution's history far below Step Functions' limit of 25,000 events. */
 const MAX_ROUNDS = 40;
-/** After this many rounds without progress the sweep tries again, a few minutes later. */
+/** After this many rounds without progress the execution ends. The sweep starts another a few minutes later. */
 const MAX_STALLS = 3;
 
-/** Hands out the next round of catch-up work, and lets the stream go on once there is none. */
-export async function plan({ state, execution, data }: StepContext): Promise<Step> {
-  const { round: rounds = 0, stalls: earlierStalls = 0 } = data.step ?? {};
-  const worked = Array.isArray(data.worked) ? (data.worked as { stalled: boolean }[]) : undefined;
-  const stalls = worked?.every(({ stalled }) => stalled) ? earlierStalls + 1 : 0;
+/**
+ * The Plan task. It hands out the next round of catch-up work, and clears the flag of each kind that is done.
+ * Clearing the last flag lets the stream go on.
+ *
+ * Each round has a random id, which is written to the control row and into the round's jobs. A worker passes the
+ * gate only while the two match, so planning a new round stops any worker that is left from an earlier one.
+ */
+export async function planCatchUp({ state, execution, data }: StepContext): Promise<Step> {
+  const { round: roundCount = 0, stalls: earlierStalls = 0 } = data.step ?? {};
+  // There are no results before the first round, or after a round in which a worker crashed.
+  const results = Array.isArray(data.worked) ? data.worked : undefined;
+  const stalls = results?.every(({ stalled }) => stalled) ? earlierStalls + 1 : 0;
   const round = randomUUID();
-  let jobs: Job[] = [];
-  let drained = false;
+  let shares: Share[] = [];
+  let sameEpoch = false;
 
-  const control = await changeControl(state, async (control) => {
-    jobs = [];
-    // The newest execution takes over; a first round that finds its own name is a repeat.
-    if (!isOpen(control) || (rounds > 0 && control.catchUp?.execution !== execution)) return undefined;
-    const { remaining, shares } = await nextWork(state, control);
-    jobs = shares.map((share) => ({ ...share, round }));
-    drained = worked !== undefined && control.catchUp?.epoch === control.epoch;
-    if (jobs.length === 0) return { ...remaining, catchUp: undefined };
-    const watermarked = control.watermarked === true || jobs[0]!.kind !== 'parked';
-    return { ...remaining, watermarked, catchUp: { execution, round, epoch: control.epoch } };
+  const control = await changeControl(state, async (current) => {
+    shares = [];
+    // An execution takes the work over in its first round. In a later one, it yields to any that has done so.
+    const superseded = roundCount > 0 && current.catchUp?.execution !== execution;
+    if (!isOpen(current) || superseded) return undefined;
+    const work = await nextWork(state, current);
+    shares = work.shares;
+    sameEpoch = current.catchUp?.epoch === current.epoch;
+    if (shares.length === 0) return { ...work.control, catchUp: undefined };
+    // Parked changes keep their own images. The other kinds hand over current states.
+    const watermarked = current.watermarked === true || shares.some(({ kind }) => kind !== 'parked');
+    return { ...work.control, watermarked, catchUp: { execution, round, epoch: current.epoch } };
   });
 
-  if (jobs.length === 0 || stalls >= MAX_STALLS)
-    return {
-      next: 'Succeed',
-      seconds: 0,
-      message: jobs.length === 0 ? 'Nothing is left to do.' : 'Stalled.',
-    };
-  if (rounds >= MAX_ROUNDS) {
+  if (!isOpen(control) || shares.length === 0) return succeed('Nothing is left to do.');
+  if (stalls >= MAX_STALLS) return succeed('Stalled.');
+  if (roundCount >= MAX_ROUNDS) {
     await startCatchUp(state, control, execution);
-    return { next: 'Succeed', seconds: 0, message: 'Handed over to a new execution.' };
+    return succeed('Handed over to a new execution.');
   }
-  // Unless every worker of the last round has returned, some may still hold a permit. So may the stream's.
-  const seconds = drained && stalls === 0 ? 0 : DRAIN_SECONDS;
-  return { next: 'Work', seconds, lambda: control.wiring!.versions.catchUp, jobs, round: rounds + 1, stalls };
+  // Other workers, the stream's among them, may still hold a permit for these items. Only after a round whose
+  // workers have all returned, with no new epoch since, is it certain that none does. After a stall, the same
+  // wait serves as a back-off.
+  const drained = results !== undefined && sameEpoch;
+  return {
+    next: 'Work',
+    seconds: drained && stalls === 0 ? 0 : DRAIN_SECONDS,
+    lambda: control.wiring.versions.catchUp,
+    jobs: shares.map((share) => ({ ...share, round })),
+    round: roundCount + 1,
+    stalls,
+  };
 }
 
-/** The first kind of work that is unfinished, and the control row without the kinds that are done. */
-async function nextWork(
-  state: StateTable,
-  control: Control,
-): Promise<{ remaining: Control; shares: Omit<Job, 'round'>[] }> {
-  const unfinished = async (shares: Omit<Job, 'round'>[]): Promise<Omit<Job, 'round'>[]> => {
-    const progress = await Promise.all(shares.map((share) => readProgress(state, share)));
-    return shares.filter((_, index) => !progress[index]!.done);
-  };
-  const { backfill, parking, replay } = control;
-  const kinds = {
-    backfill: async () => (backfill ? unfinished(backfillShares(backfill)) : []),
-    parking: async () =>
-      parking && !(await closeIfEmpty(state, parking.since))
-        ? [{ kind: 'parked' as const, since: parking.since, segment: 0 }]
-        : [],
-    replay: async () => (replay ? unfinished([{ kind: 'replay', since: replay.since, segment: 0 }]) : []),
-  };
-  let remaining = control;
-  for (const [flag, sharesOf] of Object.entries(kinds)) {
-    const shares = await sharesOf();
-    if (shares.length > 0) return { remaining, shares };
-    remaining = { ...remaining, [flag]: undefined };
+function succeed(message: string): Step {
+  return { next: 'Succeed', seconds: 0, message };
+}
+
+/** The kinds of work, by their flag in the control row, in the order in which they are done. */
+const KINDS = [
+  { flag: 'backfill', sharesLeft: backfillLeft },
+  { flag: 'parking', sharesLeft: parkingLeft },
+  { flag: 'replay', sharesLeft: replayLeft },
+] as const;
+
+/** The shares of the first unfinished kind of work, and the control row without the flags of the kinds before. */
+async function nextWork(state: StateTable, initial: Control): Promise<{ control: Control; shares: Share[] }> {
+  let control = initial;
+  for (const { flag, sharesLeft } of KINDS) {
+    const shares = await sharesLeft(state, control);
+    if (shares.length > 0) return { control, shares };
+    control = { ...control, [flag]: undefined };
   }
-  return { remaining, shares: [] };
+  return { control, shares: [] };
+}
+
+async function backfillLeft(state: StateTable, { backfill }: Control): Promise<Share[]> {
+  return backfill ? unfinished(state, backfillShares(backfill)) : [];
+}
+
+async function parkingLeft(state: StateTable, { parking }: Control): Promise<Share[]> {
+  if (!parking || (await closeIfEmpty(state, parking.since))) return [];
+  return [{ kind: 'parked', since: parking.since, segment: 0 }];
+}
+
+async function replayLeft(state: StateTable, { replay }: Control): Promise<Share[]> {
+  return replay ? unfinished(state, [{ kind: 'replay', since: replay.since, segment: 0 }]) : [];
+}
+
+async function unfinished(state: StateTable, shares: Share[]): Promise<Share[]> {
+  const progress = await Promise.all(shares.map((share) => readProgress(state, share)));
+  return shares.filter((_, index) => !progress[index]?.done);
 }

@@ -1,25 +1,30 @@
-import type { Host } from '../../io/aws/host.ts';
 import type { Item } from '../../core/items/item.ts';
-import type { StateTable } from '../state/state-table.ts';
 import type { Request } from '../../core/spec/request.ts';
+import type { Host } from '../../io/aws/host.ts';
+import type { Job, JobResult } from '../sources/catch-up/jobs.ts';
+import type { StateTable } from '../state/state-table.ts';
 
 /** The tasks of the state machine that the control Lambda performs. */
 export type StepName = 'Lock' | 'Commit' | 'Undo' | 'Clean' | 'Plan';
 
-/** A task's answer: where the execution goes next, and what that state needs. */
+/** A task's answer. It says where the execution goes next, and carries what that state needs. */
 export interface Step {
   readonly next: 'Lock' | 'Drain' | 'OnDeploy' | 'Commit' | 'Undo' | 'Clean' | 'Work' | 'Succeed' | 'Fail';
   /** How long to wait first. */
   readonly seconds: number;
-  /** For the user, once the execution ends. */
+  /** What the user is told when the execution ends. */
   readonly message?: string;
-  /** For `Drain`: the state that follows. For `Clean`: how the execution ends. */
+  /** For `Drain` and `Clean`: the state that follows them. */
   readonly afterwards?: Step['next'];
-  /** The Lambda version that `OnDeploy` or `Work` invokes. */
+  /** For `OnDeploy` and `Work`: the Lambda version to invoke. */
   readonly lambda?: string;
+  /** For `Undo`: where to go on in the undo log. */
   readonly cursor?: UndoCursor;
-  readonly jobs?: readonly object[];
+  /** For `Work`: one job for each invocation of the catch-up Lambda. */
+  readonly jobs?: readonly Job[];
+  /** For the next `Plan`: how many rounds this execution has handed out. */
   readonly round?: number;
+  /** For the next `Plan`: how many rounds in a row have made no progress. */
   readonly stalls?: number;
 }
 
@@ -34,16 +39,19 @@ export interface Crash {
   readonly Cause?: string;
 }
 
+/** The control Lambda's event for one task. */
 export interface StepEvent {
   readonly step: StepName;
   readonly execution: string;
   readonly stateMachine: string;
-  /** The execution's data: its request, and what the states before this one left. */
   readonly data: {
     readonly request: Request;
+    /** The answer of the previous task. */
     readonly step?: Step;
+    /** Set if OnDeploy's Lambda failed. */
     readonly crash?: Crash;
-    readonly worked?: readonly { readonly stalled: boolean }[] | Crash;
+    /** How the last round of catch-up work ended. */
+    readonly worked?: JobResult[] | Crash;
   };
 }
 

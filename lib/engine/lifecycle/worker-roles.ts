@@ -1,13 +1,13 @@
-import { handleCatchUp } from '../sources/catch-up/catch-up.ts';
-import { handleOnDeploy } from './on-deploy.ts';
-import { handleStream } from '../sources/stream/stream.ts';
-import { handleWake } from '../sources/timers/wake.ts';
+import { handleCatchUp } from '../sources/catch-up/catch-up-lambda.ts';
+import { handleOnDeploy } from './on-deploy-lambda.ts';
+import { handleStream } from '../sources/stream/stream-lambda.ts';
+import { handleWakeup } from '../sources/timers/timer-lambda.ts';
 
 /** What each of a function's four worker Lambdas does with its event. */
 export const workerRoles = {
   onDeploy: handleOnDeploy,
   stream: handleStream,
-  timer: handleWake,
+  timer: handleWakeup,
   catchUp: handleCatchUp,
 };
 

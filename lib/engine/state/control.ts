@@ -8,32 +8,40 @@ import type { StateTable } from './state-table.ts';
 
 export type State = 'undeployed' | 'deployed' | 'paused';
 
-/** The control row: the one place that says what may run. */
+/** The control row, which is the one place that says what may run. It is stored as one JSON attribute. */
 export interface Control {
   /** Where the last finished operation left the function. */
   readonly state: State;
-  /** Grows whenever work must stop, so a permit cannot outlive a closing that it never saw. */
+  /**
+   * Grows whenever running work must stop. A permit is renewed only within its epoch, so a worker that slept
+   * while the gate shut and opened again cannot carry on as if nothing had happened.
+   */
   readonly epoch: number;
+  /** The ARN of the function's state machine. Every operation records it. */
   readonly stateMachine?: string;
   readonly revision?: Revision;
   readonly wiring?: Wiring;
-  /** Stream records older than this came before the deploy. */
+  /** Stream records older than this came before the deploy, and are dropped. */
   readonly cutoff?: number;
   readonly pausedAt?: number;
   /** The error that kept a stack rollback from running the function again. */
   readonly pausedByRollback?: string;
-  /** The lock. */
+  /** The operation under way. It is also the lock: no other operation begins while it is set. */
   readonly operation?: Operation;
 
-  /** While any of these three is set, catch-up workers have the items to themselves and the stream waits. */
+  // The three kinds of catch-up work. While any of them is set, the catch-up Lambda has the items to itself
+  // and the stream waits. `since` is when the work was asked for, and is part of the keys of its rows.
   readonly backfill?: { readonly since: number; readonly segments: number };
   readonly replay?: { readonly since: number };
   readonly parking?: { readonly since: number };
-  /** The execution that catches up. Only workers of its current round may work. */
+  /** The execution that hands out catch-up work. Only jobs of its current round pass the gate. */
   readonly catchUp?: { readonly execution: string; readonly round: string; readonly epoch: number };
-  /** Some handler has been given an item's current state, so batches must heed the watermark. */
+  /** A backfill or replay has run lately, so stream batches must read the watermark. */
   readonly watermarked?: boolean;
 }
+
+/** A control row under which handlers may run. */
+export type OpenControl = Control & Required<Pick<Control, 'revision' | 'wiring'>>;
 
 export interface Revision {
   /** A digest of the spec. */
@@ -41,48 +49,80 @@ export interface Revision {
   readonly spec: FunctionSpec;
   /** The source and the bound tables, by name. */
   readonly tables: Readonly<Record<string, TableSchema>>;
+  /** When DynamoDB was asked for those schemas. */
   readonly describedAt: number;
 }
 
+export function sourceSchema({ tables, spec }: Revision): TableSchema {
+  return tables[spec.source.table]!;
+}
+
+/** A deploy, pause, resume or undeploy that has begun and not yet ended. */
 export interface Operation {
-  /** The execution that began it. */
+  /** The execution of the state machine that began it. */
   readonly id: string;
-  /** The execution that is seeing it through: another one, if the first was stopped. */
+  /** The execution that holds the lock. It differs from `id` once another execution has taken over. */
   readonly holder: string;
   readonly startedAt: number;
   readonly goal: State;
-  /** The gate is shut while `closed` and `undoing`. By `cleaning`, the outcome is committed. */
+  /** The gate is shut during `closed` and `undoing`. By `cleaning`, the operation has committed or been undone. */
   readonly phase: 'closed' | 'undoing' | 'cleaning';
-  /** What must pass OnDeploy for the goal `deployed`. */
-  readonly candidate?: { readonly revision: Revision; readonly wiring: Wiring; readonly sourceBytes: number };
+  /** Set exactly when the goal is `deployed`. */
+  readonly candidate?: Candidate;
+  /** The stack is rolling back, so a failed OnDeploy pauses the function and does not fail the request. */
   readonly rollback?: boolean;
-  /** Set by the one invocation that may run OnDeploy. */
+  /** A random id, written by the one invocation that may run OnDeploy. */
   readonly claim?: string;
-  /** Until then, a Lambda of this operation may still be writing. */
+  /** Until this time, a Lambda of this operation may still be writing, so undo must wait. */
   readonly quietAt?: number;
+  /** Set once OnDeploy has ended, or the operation has been stopped. Without an error it is a success. */
   readonly outcome?: { readonly error?: string };
+  /** How often the current slice of the undo log has been tried. */
   readonly undoAttempts?: number;
 }
 
-const KEY = { pk: 'control' };
+/** The revision that an operation commits if its OnDeploy succeeds. */
+export interface Candidate {
+  readonly revision: Revision;
+  readonly wiring: Wiring;
+  /** The size of the source table, which decides how many segments a backfill has. */
+  readonly sourceBytes: number;
+}
+
+/** Whether the gate is open: the function is deployed, and no operation has shut it. */
+export function isOpen(control: Control): control is OpenControl {
+  const { state, operation } = control;
+  return state === 'deployed' && (!operation || operation.phase === 'cleaning');
+}
+
+export function isCatchingUp({ backfill, replay, parking }: Control): boolean {
+  return (backfill ?? replay ?? parking) !== undefined;
+}
+
+export const CONTROL_KEY = { pk: 'control' };
 
 export async function readControl(state: StateTable): Promise<Control> {
   return parse(await readRow(state));
 }
 
-/** Applies `change` to the latest row, again if another writer came between. Undefined changes nothing. */
+/**
+ * Reads the row, applies `change`, and writes the result unless another writer came between. In that case it
+ * starts again, so `change` may run several times. If `change` returns undefined, nothing is written.
+ * Returns the row as it then stands.
+ */
 export async function changeControl(
   state: StateTable,
   change: (control: Control) => Control | undefined | Promise<Control | undefined>,
 ): Promise<Control> {
-  for (let round = 0; ; round++) {
+  for (let attempt = 0; ; attempt++) {
     const item = await readRow(state);
     const current = parse(item);
     const next = await change(current);
     if (!next) return current;
-    const written = await state.update(KEY, {
+    // Each write leaves a random id in the attribute `write`, by which the next writer detects it.
+    const written = await state.update(CONTROL_KEY, {
       expression: 'SET #control = :control, #write = :write',
-      // The last clause makes a retry of this very request succeed, should the first answer be lost.
+      // The last clause lets a retry of this same request succeed, in case its first answer was lost.
       condition: 'attribute_not_exists(#write) OR #write = :read OR #write = :write',
       values: {
         ':control': { S: JSON.stringify(toStored(next)) },
@@ -91,14 +131,14 @@ export async function changeControl(
       },
     });
     if (written) return next;
-    await state.requests.backOff(round, 'The control row keeps changing.');
+    await state.requests.backOff(attempt, 'The control row keeps changing.');
   }
 }
 
 async function readRow({ requests, schema }: StateTable): Promise<Item | undefined> {
-  return (
-    await requests.dynamo('GetItem', { TableName: schema.name, Key: rowKey(KEY), ConsistentRead: true })
-  ).Item;
+  const input = { TableName: schema.name, Key: rowKey(CONTROL_KEY), ConsistentRead: true };
+  const output = await requests.dynamo('GetItem', input);
+  return output.Item;
 }
 
 function parse(item: Item | undefined): Control {
@@ -125,15 +165,4 @@ function fromStored({ opening, catchUp, ...rest }: StoredControl): Control {
   if (!catchUp) return { ...rest, epoch: opening };
   const { execution, round } = catchUp;
   return { ...rest, epoch: opening, catchUp: { execution, round, epoch: catchUp.opening } };
-}
-
-/** A control row under which handlers may run. */
-export type OpenControl = Control & Required<Pick<Control, 'revision' | 'wiring'>>;
-
-export function isOpen(control: Control): control is OpenControl {
-  return control.state === 'deployed' && (control.operation?.phase ?? 'cleaning') === 'cleaning';
-}
-
-export function isCatchingUp({ backfill, replay, parking }: Control): boolean {
-  return (backfill ?? replay ?? parking) !== undefined;
 }

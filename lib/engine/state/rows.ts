@@ -2,10 +2,10 @@ import type { Item, TableSchema } from '../../core/items/item.ts';
 import { jsonPair } from '../../core/items/json.ts';
 import { addressOf, type Address } from '../../io/tables/address.ts';
 
-/** Every row of the state table carries this as `v`. */
+/** The version of the state table's format. Every row carries it in the attribute `v`. */
 export const STATE_FORMAT = 1;
 
-/** Orders timer rows by due time, in shards. It holds keys only. */
+/** The index that orders each shard's timer rows by due time. It holds keys only. */
 export const DUE_INDEX = {
   name: 'due',
   partitionKey: { name: 'shard', type: 'N' },
@@ -32,7 +32,7 @@ export function rowKey({ pk, sk = '-' }: RowKey): Item {
 }
 
 export function keyOfRow(item: Item): Required<RowKey> {
-  return { pk: item['pk']!.S!, sk: item['sk']!.S! };
+  return { pk: stringIn(item, 'pk'), sk: stringIn(item, 'sk') };
 }
 
 export function row(key: RowKey, attributes: Item): Item {
@@ -50,6 +50,13 @@ export function number(value: number): { N: string } {
 export function numberIn(item: Item | undefined, name: string): number | undefined {
   const text = item?.[name]?.N;
   return text === undefined ? undefined : Number(text);
+}
+
+/** Reads a string attribute that every row of its kind has. */
+export function stringIn(item: Item, name: string): string {
+  const text = item[name]?.S;
+  if (text === undefined) throw new Error(`A row of the state table lacks the attribute ${name}.`);
+  return text;
 }
 
 export function jsonIn<T>(item: Item | undefined, name: string): T | undefined {

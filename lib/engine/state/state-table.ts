@@ -14,19 +14,21 @@ import {
   rowKey,
   STATE_FORMAT,
   stateSchema,
+  stringIn,
   type RowKey,
 } from './rows.ts';
 
-/** A payload above this goes into rows of its own. Two images of a 400 KB item fit in no one row. */
+/** A larger payload is cut into parts. A row holds 400 KB, and a change may carry two images of that size. */
 const PART_BYTES = 300_000;
 
+/** A write to one row, in DynamoDB's expression language. `#name` stands for the attribute `name`. */
 export interface Update {
   readonly expression: string;
   readonly condition?: string;
   readonly values?: Item;
 }
 
-/** The function's own rows. Reads are consistent, and reads and plain writes go in batches. */
+/** The table in which a function keeps its own state. Reads are consistent. Gets, puts and deletes are batched. */
 export class StateTable {
   readonly schema: TableSchema;
   private readonly tables: Tables;
@@ -51,30 +53,29 @@ export class StateTable {
     return this.tables.write(rowAddress(this.schema, key), undefined);
   }
 
-  /**
-   * Gives the updated row, or undefined if the condition failed. `#name` in an expression stands for the
-   * attribute `name`.
-   */
+  /** Returns the updated row, or undefined if the condition failed. */
   async update(key: RowKey, { expression, condition, values }: Update): Promise<Item | undefined> {
-    const version = '#v = :v';
-    const UpdateExpression = expression.startsWith('SET ')
-      ? `SET ${version}, ${expression.slice(4)}`
-      : `SET ${version} ${expression}`;
+    const UpdateExpression = withVersion(expression);
     const result = await this.requests.conditional('UpdateItem', {
-      ...this.request(key, UpdateExpression + ' ' + (condition ?? '')),
+      TableName: this.schema.name,
+      Key: rowKey(key),
+      ExpressionAttributeNames: attributeNames(UpdateExpression, condition ?? ''),
       UpdateExpression,
       ConditionExpression: condition,
       ExpressionAttributeValues: { ...values, ':v': number(STATE_FORMAT) },
       ReturnValues: 'ALL_NEW',
     });
-    return typeof result === 'string' ? undefined : result.Attributes;
+    const refused = typeof result === 'string';
+    return refused ? undefined : result.Attributes;
   }
 
-  async deleteIf(key: RowKey, ConditionExpression: string, ExpressionAttributeValues: Item): Promise<void> {
+  async deleteIf(key: RowKey, condition: string, values: Item): Promise<void> {
     await this.requests.conditional('DeleteItem', {
-      ...this.request(key, ConditionExpression),
-      ConditionExpression,
-      ExpressionAttributeValues,
+      TableName: this.schema.name,
+      Key: rowKey(key),
+      ExpressionAttributeNames: attributeNames(condition),
+      ConditionExpression: condition,
+      ExpressionAttributeValues: values,
     });
   }
 
@@ -100,53 +101,61 @@ export class StateTable {
     return this.requests.pages('Scan', { ...options, TableName: this.schema.name, ConsistentRead: true });
   }
 
-  /** Stores a row with a JSON payload of any size. The row comes last, so whoever finds it finds its parts. */
+  /**
+   * Stores a row with a JSON payload of any size. A large payload is cut into parts, each in a row of its own.
+   * The main row is written last, so whoever finds it also finds all its parts.
+   */
   async putWithPayload(key: Required<RowKey>, attributes: Item, payload: unknown): Promise<void> {
     const json = JSON.stringify(payload);
     if (Buffer.byteLength(json) <= PART_BYTES) return this.put(key, { ...attributes, payload: { S: json } });
     const bytes = Buffer.from(json);
-    const parts = {
+    const pointer = {
       partsAt: { S: `${key.pk}~${digest(key.sk + json)}` },
       parts: number(Math.ceil(bytes.length / PART_BYTES)),
     };
-    const slice = (index: number): string =>
-      bytes.toString('base64', index * PART_BYTES, (index + 1) * PART_BYTES);
-    await Promise.all(partKeys(parts).map((part, index) => this.put(part, { bytes: { B: slice(index) } })));
-    return this.put(key, { ...attributes, ...parts });
+    const writes = partKeys(pointer).map((partKey, index) => {
+      const part = bytes.toString('base64', index * PART_BYTES, (index + 1) * PART_BYTES);
+      return this.put(partKey, { bytes: { B: part } });
+    });
+    await Promise.all(writes);
+    return this.put(key, { ...attributes, ...pointer });
   }
 
   async payloadOf<T>(item: Item): Promise<T> {
-    const parts = await Promise.all(partKeys(item).map((part) => this.get(part)));
-    const json =
-      item['payload']?.S ??
-      Buffer.concat(parts.map((part) => Buffer.from(part!['bytes']!.B!, 'base64'))).toString();
+    const parts = await Promise.all(partKeys(item).map((key) => this.readPart(key)));
+    const json = item['payload']?.S ?? Buffer.concat(parts).toString();
     return JSON.parse(json) as T;
   }
 
   async deleteWithPayload(item: Item): Promise<void> {
     await this.delete(keyOfRow(item));
-    await Promise.all(partKeys(item).map((part) => this.delete(part)));
+    await Promise.all(partKeys(item).map((key) => this.delete(key)));
   }
 
-  private request(
-    key: RowKey,
-    expressions: string,
-  ): Pick<Input<'UpdateItem'>, 'TableName' | 'Key' | 'ExpressionAttributeNames'> {
-    const names = Array.from(
-      expressions.matchAll(/#(\w+)/g),
-      ([placeholder, name]) => [placeholder, name!] as const,
-    );
-    return {
-      TableName: this.schema.name,
-      Key: rowKey(key),
-      ExpressionAttributeNames: Object.fromEntries(names),
-    };
+  private async readPart(key: RowKey): Promise<Buffer> {
+    const part = await this.get(key);
+    const base64 = part?.['bytes']?.B;
+    if (base64 === undefined) throw new Error(`A part of the payload ${key.pk} is missing.`);
+    return Buffer.from(base64, 'base64');
   }
 }
 
+/** The keys of the rows that hold the parts of a row's payload. A small payload has none. */
 function partKeys(item: Item): RowKey[] {
-  return Array.from({ length: numberIn(item, 'parts') ?? 0 }, (_, index) => ({
-    pk: item['partsAt']!.S!,
-    sk: String(index),
-  }));
+  const length = numberIn(item, 'parts') ?? 0;
+  return Array.from({ length }, (_, index) => ({ pk: stringIn(item, 'partsAt'), sk: String(index) }));
+}
+
+/** Extends an update expression so that it also sets the row's format version. */
+function withVersion(expression: string): string {
+  // DynamoDB allows only one SET clause.
+  return expression.startsWith('SET ')
+    ? expression.replace('SET ', 'SET #v = :v, ')
+    : `SET #v = :v ${expression}`;
+}
+
+/** Maps each `#name` in the expressions to the attribute `name`. */
+function attributeNames(...expressions: string[]): Record<string, string> {
+  const placeholders = expressions.join(' ').match(/#\w+/g) ?? [];
+  return Object.fromEntries(placeholders.map((placeholder) => [placeholder, placeholder.slice(1)]));
 }

@@ -1,76 +1,108 @@
 import { MINUTE, SECOND, type Clock } from '../../core/clock.ts';
 import type { Wiring } from '../../core/spec/request.ts';
+import { notifyPoller } from './poller-lease.ts';
 import type { StateTable } from './state-table.ts';
 import type { Upcoming } from './timer-rows.ts';
-import { announce } from './poller-lease.ts';
 
-/** A schedule is never asked for with less notice than this, lest its time be past on arrival. */
+/** A schedule needs at least this much notice, or its time might have passed before Scheduler has it. */
 const NOTICE_MS = 10 * SECOND;
-/** A timer due within this may have no schedule to come, so whoever is watching must stay up for it. */
+/** A timer that is due within this time may have no schedule still to come, so the poller stays up for it. */
 export const HORIZON_MS = 2 * MINUTE + NOTICE_MS;
-const MAX_REMEMBERED = 10_000;
+const MAX_KNOWN_SCHEDULES = 10_000;
 
-/** What a process remembers across invocations: schedules that exist. None is deleted before it fires. */
-export interface KnownSchedules {
-  /** By time. A function has one schedule group for life. */
-  readonly schedules: Map<number, Promise<void> | undefined>;
+/**
+ * The schedules that a process has created, by their time. The value is the request while it is in flight, and
+ * undefined afterwards. An entry stays true across invocations, because a function has one schedule group for
+ * life and no schedule is deleted before it fires.
+ */
+export type KnownSchedules = Map<number, Promise<void> | undefined>;
+
+/** Offers a near timer to whoever runs the call. True means that it will see to the wake-up itself. */
+export type AdoptTimer = (timer: Upcoming) => boolean;
+
+/** A notification of the poller that has not been sent yet. */
+interface Notification {
+  earliestDue: number;
+  readonly sent: Promise<void>;
 }
 
-/** Takes a near timer in place of the timer Lambda, if it can. */
-export type NearTimers = (timer: Upcoming) => boolean;
-
-/** Sees to it that the timer Lambda is up when a timer is due. The row is the timer; this is its alarm clock. */
+/**
+ * Makes sure that the timer Lambda is up when a timer is due. The timer itself is only a row.
+ *
+ * A distant timer gets a one-time schedule, which all the timers of its minute share. A near timer is one for
+ * which it is too late to create that schedule, so the poller is notified instead. Each method returns
+ * undefined if there is nothing to wait for.
+ */
 export class WakeupScheduler {
-  private announcing?: Promise<void>;
-  private next?: { due: number; sent: Promise<void> };
+  private lastNotification = Promise.resolve();
+  private queued?: Notification;
 
   constructor(
     private readonly clock: Clock,
     private readonly state: StateTable,
     private readonly wiring: Wiring,
-    private readonly memory: KnownSchedules,
-    private readonly near?: NearTimers,
+    private readonly knownSchedules: KnownSchedules,
+    private readonly adoptTimer?: AdoptTimer,
   ) {}
 
-  /** Before the row is written. Scheduler may be 59 s late, so a minute's schedule is set a minute ahead. */
+  /** Call this before the timer's row is written, so that no distant timer is ever stored without a schedule. */
   schedule(due: number): Promise<void> | undefined {
     return this.isNear(due) ? undefined : this.scheduleAt(scheduleTime(due));
   }
 
-  /** After the row is written. Writing it may have taken so long that its schedule has come and gone. */
+  /**
+   * Call this after the row is written, so that the poller can find it. It asks anew whether the timer is near,
+   * because the write may have taken so long that the timer's schedule has already fired.
+   */
   stored(timer: Upcoming): Promise<void> | undefined {
-    return !this.isNear(timer.due) || this.near?.(timer) ? undefined : this.announce(timer.due);
+    if (!this.isNear(timer.due) || this.adoptTimer?.(timer)) return undefined;
+    return this.queueNotification(timer.due);
   }
 
-  /** Has the timer Lambda woken as soon as a schedule safely can. */
+  /** Schedules a wake-up for the first whole minute that gives Scheduler enough notice. */
   scheduleSoon(): Promise<void> | undefined {
     return this.scheduleAt(Math.ceil((this.clock.now() + NOTICE_MS) / MINUTE) * MINUTE);
-  }
-
-  /** One announcement is on its way at a time, and the next speaks for all that came meanwhile. */
-  private announce(due: number): Promise<void> {
-    const send = (): Promise<void> => {
-      const earliest = this.next!.due;
-      this.next = undefined;
-      return announce(this.state, this.clock, this.wiring, earliest);
-    };
-    this.next ??= { due, sent: (this.announcing = (this.announcing ?? Promise.resolve()).then(send, send)) };
-    this.next.due = Math.min(this.next.due, due);
-    return this.next.sent;
   }
 
   private isNear(due: number): boolean {
     return scheduleTime(due) < this.clock.now() + NOTICE_MS;
   }
 
+  /** One notification is in flight at a time. All the timers that are stored meanwhile share the next one. */
+  private queueNotification(due: number): Promise<void> {
+    if (this.queued) {
+      this.queued.earliestDue = Math.min(this.queued.earliestDue, due);
+      return this.queued.sent;
+    }
+    const send = (): Promise<void> => {
+      this.queued = undefined;
+      return notifyPoller(this.state, this.clock, this.wiring, notification.earliestDue);
+    };
+    const notification: Notification = { earliestDue: due, sent: this.lastNotification.then(send, send) };
+    this.queued = notification;
+    this.lastNotification = notification.sent;
+    return notification.sent;
+  }
+
   private scheduleAt(time: number): Promise<void> | undefined {
-    const { schedules } = this.memory;
-    if (schedules.has(time)) return schedules.get(time);
+    const known = this.knownSchedules;
+    if (known.has(time)) return known.get(time);
+    if (known.size >= MAX_KNOWN_SCHEDULES) known.clear();
+    const created = this.createSchedule(time);
+    known.set(time, created);
+    created.then(
+      () => known.set(time, undefined),
+      () => known.delete(time),
+    );
+    return created;
+  }
+
+  /** The name comes from the time, so processes that ask for the same minute get one schedule between them. */
+  private createSchedule(time: number): Promise<void> {
     const { group, roleArn, targetArn } = this.wiring.schedules;
-    if (schedules.size >= MAX_REMEMBERED) schedules.clear();
-    const at = new Date(time).toISOString().slice(0, 19);
     const { requests } = this.state;
-    const created = requests.retry('CreateSchedule', () =>
+    const at = new Date(time).toISOString().slice(0, 'yyyy-mm-ddThh:mm:ss'.length);
+    return requests.retry('CreateSchedule', () =>
       requests.aws.createSchedule({
         GroupName: group,
         Name: `wake-${at.replaceAll(':', '')}`,
@@ -80,15 +112,10 @@ export class WakeupScheduler {
         Target: { Arn: targetArn, RoleArn: roleArn, Input: '{}' },
       }),
     );
-    schedules.set(time, created);
-    created.then(
-      () => schedules.set(time, undefined),
-      () => schedules.delete(time),
-    );
-    return created;
   }
 }
 
+/** Scheduler may be 59 s late, so the schedule for a minute's timers is set one minute before that minute. */
 function scheduleTime(due: number): number {
   return Math.floor(due / MINUTE) * MINUTE - MINUTE;
 }

@@ -5,7 +5,7 @@ import type { Apply, Wiring } from '../../../core/spec/request.ts';
 
 /** The properties of a function's custom resource. */
 export interface FunctionProperties {
-  /** Its ARN. */
+  /** The ARN of the function's state machine. */
   readonly StateMachine: string;
   /** A `FunctionSpec` as JSON. */
   readonly Spec: string;
@@ -27,11 +27,11 @@ export interface StackEvent<Properties = FunctionProperties> {
 export interface Accepted {
   readonly PhysicalResourceId: string;
   readonly AcceptedAt: number;
-  /** The event is known to be no part of a rollback. */
+  /** The stack was not rolling back when the event came. This is false also if that could not be found out. */
   readonly Forward: boolean;
 }
 
-/** Values that were unknown at synth get their check here. */
+/** The request for a Create or an Update. The bindings are checked again, as some values were unknown at synth. */
 export function applyOf({ RequestType, ResourceProperties: { Spec, Wiring } }: StackEvent): Apply {
   const spec = parseSpec(Spec);
   checkBindingValues(spec.bindings);

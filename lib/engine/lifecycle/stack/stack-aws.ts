@@ -8,8 +8,9 @@ import {
   type DescribeExecutionOutput,
 } from '@aws-sdk/client-sfn';
 import { REQUEST_TIMEOUT_MS } from '../../../io/aws/dynamo-client.ts';
+import { ignoreAwsError } from '../../../io/aws/error-codes.ts';
 import type { Request } from '../../../core/spec/request.ts';
-import { executionArn } from '../start.ts';
+import { executionArn } from '../executions.ts';
 
 export type ExecutionSummary = Pick<
   DescribeExecutionOutput,
@@ -24,40 +25,36 @@ export class StackAws {
   private readonly states = new SFNClient(this.config);
   private readonly stacks = new CloudFormationClient(this.config);
 
-  /** An event does not say so itself. */
+  /** CloudFormation's event does not say whether it is part of a rollback, so the stack has to be asked. */
   async isRollingBack(StackName: string): Promise<boolean> {
     const { Stacks } = await this.stacks.send(new DescribeStacksCommand({ StackName }));
-    return Stacks![0]!.StackStatus!.includes('ROLLBACK');
+    const status = Stacks?.[0]?.StackStatus;
+    if (status === undefined) throw new Error(`CloudFormation gave no status for the stack ${StackName}.`);
+    return status.includes('ROLLBACK');
   }
 
   describe(machine: string, name: string): Promise<ExecutionSummary | undefined> {
     return this.states
       .send(new DescribeExecutionCommand({ executionArn: executionArn(machine, name) }))
-      .catch(unless('ExecutionDoesNotExist'));
+      .catch(ignoreAwsError('ExecutionDoesNotExist'));
   }
 
   async start(stateMachineArn: string, name: string, request: Request): Promise<void> {
     const command = new StartExecutionCommand({ stateMachineArn, name, input: JSON.stringify(request) });
-    await this.states.send(command).catch(unless('ExecutionAlreadyExists'));
+    await this.states.send(command).catch(ignoreAwsError('ExecutionAlreadyExists'));
   }
 
-  /** Stops the running executions whose name is `doomed`. */
-  async stop(stateMachineArn: string, doomed: (name: string) => boolean, cause: string): Promise<void> {
+  /** Stops each running execution whose name matches. */
+  async stop(stateMachineArn: string, matches: (name: string) => boolean, cause: string): Promise<void> {
     const pages = paginateListExecutions(
       { client: this.states },
       { stateMachineArn, statusFilter: 'RUNNING' },
     );
     for await (const { executions = [] } of pages) {
-      for (const each of executions)
-        if (doomed(each.name!))
-          await this.states.send(new StopExecutionCommand({ executionArn: each.executionArn, cause }));
+      for (const { name, executionArn } of executions) {
+        if (name !== undefined && matches(name))
+          await this.states.send(new StopExecutionCommand({ executionArn, cause }));
+      }
     }
   }
-}
-
-function unless(name: string): (error: Error) => undefined {
-  return (error) => {
-    if (error.name !== name) throw error;
-    return undefined;
-  };
 }

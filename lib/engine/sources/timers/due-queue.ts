@@ -1,46 +1,66 @@
 import { shardOf, SHARDS, type Upcoming } from '../../state/timer-rows.ts';
 
-interface Entry extends Upcoming {
-  /** A callback left it with this watcher, and told no one else. */
+interface QueuedTimer extends Upcoming {
+  /** One of this poller's own callbacks created the timer, and no other poller has been notified of it. */
   readonly localOnly?: boolean;
 }
 
-/** The timers that a watcher knows to be due soon. One may stand twice: a lagging index has its old time. */
+/**
+ * The timers that a poller knows to be due soon. An entry is only a hint, and the claim on the row decides.
+ * So it does no harm that a timer may be here twice, as when a lagging index still has its old time.
+ */
 export class DueQueue {
-  /** Each is in order of due time. */
-  private readonly shards: Entry[][] = SHARDS.map(() => []);
+  /** Each shard's timers, in order of due time. */
+  private readonly shards: QueuedTimer[][] = SHARDS.map(() => []);
 
-  /** `isFree` says whether a timer could start now. */
+  /** `isFree` says whether a timer could start now. One that is still running stays in the queue. */
   constructor(private readonly isFree: (pk: string) => boolean) {}
 
-  add(entry: Entry): void {
-    const shard = this.shards[shardOf(entry.pk)]!;
-    shard.splice(shard.findLastIndex(({ due }) => due <= entry.due) + 1, 0, entry);
+  add(timer: QueuedTimer): void {
+    const timers = this.timersIn(shardOf(timer.pk));
+    const position = timers.findLastIndex(({ due }) => due <= timer.due) + 1;
+    timers.splice(position, 0, timer);
   }
 
-  /** Takes the index's word for a shard. */
-  replace(shard: number, timers: readonly Upcoming[]): void {
-    this.shards[shard] = [...this.shards[shard]!.filter(({ localOnly }) => localOnly), ...timers].sort(byDue);
+  /** Replaces a shard's timers with those from the index. Local ones stay, as the index may not have them yet. */
+  replace(shard: number, indexed: readonly Upcoming[]): void {
+    const local = this.timersIn(shard).filter(({ localOnly }) => localOnly);
+    this.shards[shard] = [...local, ...indexed].sort(byDue);
   }
 
-  /** Removes and gives the earliest timers that are due, at most `count`. */
+  /** Removes at most `count` of the timers that are due and free, earliest first, and returns the `pk` of each. */
   take(now: number, count: number): string[] {
-    const due = this.shards.flatMap((shard) => {
-      const end = shard.findIndex((entry) => entry.due > now);
-      return shard.slice(0, end < 0 ? undefined : end).filter(({ pk }) => this.isFree(pk));
-    });
+    const due = this.shards.flatMap((timers) => dueBy(now, timers)).filter(({ pk }) => this.isFree(pk));
     const taken = due.sort(byDue).slice(0, count);
-    for (const entry of taken) {
-      const shard = this.shards[shardOf(entry.pk)]!;
-      shard.splice(shard.indexOf(entry), 1);
+    for (const timer of taken) {
+      const timers = this.timersIn(shardOf(timer.pk));
+      timers.splice(timers.indexOf(timer), 1);
     }
     return [...new Set(taken.map(({ pk }) => pk))];
   }
 
-  /** Infinity if there is none. */
-  earliest(which: (entry: Entry) => unknown = ({ pk }) => this.isFree(pk)): number {
-    return Math.min(...this.shards.map((shard) => shard.find(which)?.due ?? Infinity));
+  /** When the first free timer is due, or Infinity. */
+  earliestFree(): number {
+    return this.earliest(({ pk }) => this.isFree(pk));
   }
+
+  /** When the first local timer is due, or Infinity. */
+  earliestLocal(): number {
+    return this.earliest(({ localOnly }) => localOnly === true);
+  }
+
+  private earliest(matches: (timer: QueuedTimer) => boolean): number {
+    return Math.min(...this.shards.map((timers) => timers.find(matches)?.due ?? Infinity));
+  }
+
+  private timersIn(shard: number): QueuedTimer[] {
+    return this.shards[shard]!;
+  }
+}
+
+function dueBy(now: number, sorted: QueuedTimer[]): QueuedTimer[] {
+  const firstLater = sorted.findIndex(({ due }) => due > now);
+  return firstLater < 0 ? sorted : sorted.slice(0, firstLater);
 }
 
 function byDue(a: Upcoming, b: Upcoming): number {

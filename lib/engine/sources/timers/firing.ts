@@ -1,65 +1,107 @@
 import { randomUUID } from 'node:crypto';
-import { KILLED_THE_WORKER, MAX_CRASHES, reportInterruption } from '../../calls/batch.ts';
-import { deliver } from '../../calls/deliver.ts';
-import type { InvocationScope } from '../../calls/invocation-scope.ts';
 import { MINUTE } from '../../../core/clock.ts';
 import type { Item } from '../../../core/items/item.ts';
-import { keyOfRow, number, numberIn } from '../../state/rows.ts';
+import { reportInterruption } from '../../calls/batch.ts';
+import { deliver, type Task } from '../../calls/deliver.ts';
+import type { InvocationScope } from '../../calls/invocation-scope.ts';
+import { prepareToRunAlone } from '../../calls/poison.ts';
+import { keyOfRow, number, numberIn, stringIn } from '../../state/rows.ts';
 import { firingOf } from '../../state/timer-rows.ts';
 
+/** A claim lasts this much longer than the callback's timeout. */
+const CLAIM_MARGIN_MS = MINUTE;
+
+/** A callback may arm its own reference again. That replaces the row and its token, and the new row must stay. */
+const IS_SAME_TIMER = '#token = :token';
+
+/** One worker's lease on a due timer. */
 export interface Claim {
   readonly id: string;
   readonly row: Item;
-  /** An earlier claim was never given back: its process died, perhaps of this timer. */
-  readonly suspect: boolean;
+  /** The row still holds an earlier claim, so a process died while it had this timer (see calls/poison.ts). */
+  readonly mayBePoison: boolean;
 }
 
 /**
- * Takes a due timer for this worker by moving its due time ahead, as a lease. The index lags and Lambdas
- * overlap, so only the row can say that a timer is due and free.
+ * Takes a due timer for this worker, or returns undefined if it is gone, taken or not due after all. The index
+ * lags and Lambdas overlap, so only a conditional write to the row can decide that.
+ *
+ * The claim moves the row's due time ahead. That hides the timer from other workers, and brings it back if
+ * this one dies.
  */
-export async function claim(scope: InvocationScope, pk: string): Promise<Claim | undefined> {
-  const [now, id] = [scope.host.clock.now(), randomUUID()];
+export async function claimTimer(scope: InvocationScope, pk: string): Promise<Claim | undefined> {
+  const now = scope.host.clock.now();
+  const id = randomUUID();
   const row = await scope.state.update(
     { pk },
     {
       expression: 'SET #due = :lease ADD #claims :claims',
-      // The last clause makes a retry of this very request succeed, should the first answer be lost.
+      // The last clause lets a retry of this same request succeed, in case its first answer was lost.
       condition: '#due <= :now OR contains(#claims, :id)',
       values: {
         ':now': number(now),
-        ':lease': number(now + scope.revision.spec.settings.timeoutMs + MINUTE),
+        ':lease': number(now + scope.revision.spec.settings.timeoutMs + CLAIM_MARGIN_MS),
         ':claims': { SS: [id] },
         ':id': { S: id },
       },
     },
   );
-  return row && { id, row, suspect: row['claims']!.SS!.length > 1 };
+  if (!row) return undefined;
+  return { id, row, mayBePoison: row['claims']?.SS?.length !== 1 };
 }
 
-/** Runs a claimed timer, and says whether it is done. A suspect must be the only call in the process. */
-export async function fire(scope: InvocationScope, { id, row, suspect }: Claim): Promise<boolean> {
-  const [key, trigger] = [keyOfRow(row), firingOf(row)];
-  // The callback may arm its own reference again, and that timer has another token.
-  const [condition, token] = ['#token = :token', { ':token': row['token']! }];
-  const deaths = numberIn(row, 'alone') ?? 0;
+/**
+ * Runs a claimed timer's callback and deletes its row. Returns false if it was interrupted, and is still due.
+ * A timer that may be poison must be the only call in the process.
+ */
+export async function fireTimer(scope: InvocationScope, claim: Claim): Promise<boolean> {
+  const { row } = claim;
+  const trigger = firingOf(row);
   try {
-    if (suspect) {
-      const values = { ...token, ':alone': number(deaths + 1) };
-      await scope.state.update(key, { expression: 'SET #alone = :alone', condition, values });
-    }
+    let task: Task = { trigger };
+    if (claim.mayBePoison)
+      task = await prepareToRunAlone(task, crashCountOf(row), (count) => storeCrashCount(scope, row, count));
     scope.record('TimerLateness', scope.host.clock.now() - trigger.due);
-    await deliver(scope, { trigger, poisoned: deaths >= MAX_CRASHES ? KILLED_THE_WORKER : undefined });
-    await scope.state.deleteIf(key, condition, token);
+    await deliver(scope, task);
+    await scope.state.deleteIf(keyOfRow(row), IS_SAME_TIMER, tokenOf(row));
     return true;
   } catch (error) {
     reportInterruption(scope, error);
-    const giveBack = {
-      expression: 'SET #due = :due, #alone = :alone DELETE #claims :claims',
-      condition,
-      values: { ...token, ':due': number(trigger.due), ':alone': number(deaths), ':claims': { SS: [id] } },
-    };
-    await scope.tidy((state) => state.update(key, giveBack));
+    await releaseClaim(scope, claim, trigger.due);
     return false;
   }
+}
+
+/** Makes the timer due again, with the crash count that it had: an interruption is no crash. */
+function releaseClaim(scope: InvocationScope, { id, row }: Claim, due: number): Promise<void> {
+  return scope.tidy((state) =>
+    state.update(keyOfRow(row), {
+      expression: 'SET #due = :due, #alone = :alone DELETE #claims :claims',
+      condition: IS_SAME_TIMER,
+      values: {
+        ...tokenOf(row),
+        ':due': number(due),
+        ':alone': number(crashCountOf(row)),
+        ':claims': { SS: [id] },
+      },
+    }),
+  );
+}
+
+/** The row keeps the crash count in the attribute `alone`. */
+function crashCountOf(row: Item): number {
+  return numberIn(row, 'alone') ?? 0;
+}
+
+function storeCrashCount(scope: InvocationScope, row: Item, crashCount: number): Promise<unknown> {
+  return scope.state.update(keyOfRow(row), {
+    expression: 'SET #alone = :alone',
+    condition: IS_SAME_TIMER,
+    values: { ...tokenOf(row), ':alone': number(crashCount) },
+  });
+}
+
+/** The value that `IS_SAME_TIMER` needs. */
+function tokenOf(row: Item): Item {
+  return { ':token': { S: stringIn(row, 'token') } };
 }

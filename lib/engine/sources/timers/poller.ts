@@ -1,34 +1,37 @@
 import { SECOND, type Clock } from '../../../core/clock.ts';
 import type { Invocation } from '../../../io/aws/host.ts';
-import type { OpenControl } from '../../state/control.ts';
-import type { StateTable } from '../../state/state-table.ts';
 import type { Worker } from '../../calls/worker.ts';
+import type { OpenControl } from '../../state/control.ts';
+import { notifyPoller, PollerLease } from '../../state/poller-lease.ts';
+import type { StateTable } from '../../state/state-table.ts';
+import type { Upcoming } from '../../state/timer-rows.ts';
+import { HORIZON_MS, WakeupScheduler } from '../../state/wakeup-scheduler.ts';
 import { DueQueue } from './due-queue.ts';
-import { WakeupScheduler, HORIZON_MS } from '../../state/wakeup-scheduler.ts';
-import { Firer } from './firer.ts';
-import { SHARDS, upcomingIn, type Upcoming } from '../../state/timer-rows.ts';
-import { announce, wake, PollerLease } from '../../state/poller-lease.ts';
+import { IndexReader, POLL_MS } from './index-reader.ts';
+import { TimerRunner } from './timer-runner.ts';
 
-export const PAGE = 250;
-export const POLL_MS = 250;
-/** After a touch the index is read again, ever less often, for this long: it may lag. */
-const INDEX_LAG_MS = 6 * SECOND;
-const HELP_MS = 10 * SECOND;
-/** Timers that AWS keeps interrupting are left to the sweep, and the others go on. */
-const MAX_SETBACKS = 6;
+/** The last callback must be able to use its whole timeout, and still end this long before Lambda's deadline. */
+const DEADLINE_MARGIN_MS = 10 * SECOND;
+/** How often a poller queues interrupted timers again. After that it leaves them to the sweep, and goes on. */
+const MAX_RETRIES = 6;
+/** The shortest wait for running callbacks, which keeps the loop from spinning. */
+const MIN_WAIT_MS = 10;
 
-/** Fires what is due, stays up for what is due within the horizon, and ends when a newer watcher starts. */
+/**
+ * The invocation that fires timers on time. It reads the index, starts the timers that are due, and sleeps until
+ * the next one. Before a sleep it writes into its lease when it will be awake (see state/poller-lease.ts).
+ *
+ * It ends when no timer is due within the horizon, a newer poller takes the lease, the gate shuts, or Lambda's
+ * deadline comes near.
+ */
 export class TimerPoller {
   private readonly clock: Clock;
   private readonly lease: PollerLease;
-  private readonly firer: Firer;
-  private readonly dueQueue = new DueQueue((pk) => !this.firer.isRunning(pk));
-  /** When each shard must be read next, if ever: its last page was full, or a helper has it until then. */
-  private readonly rereadAt = SHARDS.map(() => 0);
-  private readonly helpedUntil = SHARDS.map(() => 0);
-  private readAt = 0;
-  private promisedAt = 0;
-  private setbacks = 0;
+  private readonly runner: TimerRunner;
+  private readonly queue: DueQueue;
+  private readonly index: IndexReader;
+  private renewedAt = 0;
+  private retryCount = 0;
   private polling = true;
 
   constructor(
@@ -39,114 +42,116 @@ export class TimerPoller {
   ) {
     this.clock = worker.host.clock;
     this.lease = new PollerLease(state);
-    this.firer = new Firer(worker, invocation, (timer) => this.adopt(timer));
+    this.runner = new TimerRunner(worker, invocation, (timer) => this.adopt(timer));
+    this.queue = new DueQueue((pk) => !this.runner.isRunning(pk));
+    this.index = new IndexReader(state, control.wiring, this.queue);
   }
 
   async run(): Promise<void> {
-    const { clock, state, control, lease } = this;
-    const lastStart = this.invocation.deadline - control.revision.spec.settings.timeoutMs - 10 * SECOND;
-    // Lambda cuts off a chain of functions that invoke each other, so the successor comes from Scheduler.
-    let handOverAt = lastStart - HORIZON_MS;
-    await lease.take(clock.now());
+    await this.lease.acquire(this.clock.now());
     try {
-      while (
-        lease.held &&
-        clock.now() < lastStart &&
-        !this.invocation.signal.aborted &&
-        (await this.fireDue())
-      ) {
-        if (clock.now() >= handOverAt) {
-          await new WakeupScheduler(clock, state, control.wiring, this.worker.memory).scheduleSoon();
-          handOverAt = Infinity;
-        }
-        if (!(await this.rest(Math.min(handOverAt, lastStart)))) return;
-      }
-      if (lease.held) await lease.promise(undefined);
+      await this.poll();
     } finally {
       this.polling = false;
-      await this.firer.finish();
+      await this.runner.finish();
     }
-    const handedOver = this.dueQueue.earliest(({ localOnly }) => localOnly);
-    if (!lease.held && handedOver < Infinity) await announce(state, clock, control.wiring, handedOver);
+    // The poller that took over has not been told of the timers that this one adopted.
+    const localDue = this.queue.earliestLocal();
+    if (!this.lease.held && localDue < Infinity)
+      await notifyPoller(this.state, this.clock, this.control.wiring, localDue);
   }
 
-  /** False if the gate has shut. */
-  private async fireDue(): Promise<boolean> {
-    await this.readIndex();
-    const interrupted = this.firer.interrupted.splice(0);
-    if (interrupted.length > 0 && ++this.setbacks <= MAX_SETBACKS) {
-      const due = this.clock.now() + POLL_MS * 2 ** this.setbacks;
-      for (const pk of interrupted) this.dueQueue.add({ pk, due });
+  private async poll(): Promise<void> {
+    const { clock, lease, invocation } = this;
+    const stopAt = invocation.deadline - this.control.revision.spec.settings.timeoutMs - DEADLINE_MARGIN_MS;
+    let handOverAt = stopAt - HORIZON_MS;
+    while (lease.held && clock.now() < stopAt && !invocation.signal.aborted) {
+      const gateIsOpen = await this.startDueTimers();
+      if (!gateIsOpen) break;
+      if (clock.now() >= handOverAt) {
+        await this.scheduleSuccessor();
+        handOverAt = Infinity;
+      }
+      const hasWork = await this.waitForWork(Math.min(handOverAt, stopAt));
+      // In that case `waitForWork` has suspended the lease.
+      if (!hasWork) return;
     }
-    const due = this.dueQueue.take(this.clock.now(), this.firer.room);
-    return due.length === 0 || this.firer.start(due);
+    if (lease.held) await lease.suspend();
   }
 
-  /** Waits until there is something to do. False if there never will be. */
-  private async rest(latest: number): Promise<boolean> {
-    const { clock, firer, lease } = this;
-    // Most callbacks end within moments, and may well change the plan.
-    if (firer.busy)
-      await Promise.race([
-        firer.finish(),
-        clock.sleep(Math.min(POLL_MS, Math.max(10, this.nextLook() - clock.now()))),
-      ]);
-    const promised = firer.busy ? clock.now() + POLL_MS : this.nextLook();
-    // With timers close together, one visit to the watch in each poll's time does for them all.
-    if (Math.max(clock.now(), firer.busy ? 0 : promised) >= this.promisedAt + POLL_MS)
-      await this.promise(promised === Infinity ? undefined : Math.min(promised, latest));
-    if (firer.busy || !lease.held) return true;
-    const look = Math.min(promised, this.nextLook());
-    if (look === Infinity) return false;
-    const [until, asleepAt] = [Math.min(look, latest), clock.now()];
-    await clock.idle(Math.max(0, until - asleepAt));
-    // A writer may have relied on the promise while this slept. After a short sleep, the next visit will do.
-    if (until - asleepAt >= POLL_MS || clock.now() < until) await this.promise(clock.now());
+  /** Lambda cuts off a chain of functions that invoke each other, so the next poller comes from Scheduler. */
+  private async scheduleSuccessor(): Promise<void> {
+    const { clock, state, control, worker } = this;
+    await new WakeupScheduler(clock, state, control.wiring, worker.knownSchedules).scheduleSoon();
+  }
+
+  /** Returns false if the gate has shut. */
+  private async startDueTimers(): Promise<boolean> {
+    await this.index.refresh(this.clock.now(), this.lease.notifiedAt);
+    this.retryInterrupted();
+    return this.runner.start(this.queue.take(this.clock.now(), this.runner.capacity));
+  }
+
+  private retryInterrupted(): void {
+    const interrupted = this.runner.takeInterrupted();
+    if (interrupted.length === 0 || this.retryCount >= MAX_RETRIES) return;
+    this.retryCount++;
+    const due = this.clock.now() + POLL_MS * 2 ** this.retryCount;
+    for (const pk of interrupted) this.queue.add({ pk, due });
+  }
+
+  /** Waits until there is something to do, but not past `limit`. Returns false if there never will be. */
+  private async waitForWork(limit: number): Promise<boolean> {
+    const { clock, runner, lease } = this;
+    if (runner.busy) await this.waitForCallbacks();
+    const plannedAt = runner.busy ? clock.now() + POLL_MS : this.nextWorkAt();
+    // When timers come close together, one renewal in each POLL_MS serves them all.
+    const nextChanceAt = runner.busy ? clock.now() : Math.max(clock.now(), plannedAt);
+    if (nextChanceAt >= this.renewedAt + POLL_MS)
+      await this.renewLease(plannedAt === Infinity ? undefined : Math.min(plannedAt, limit));
+    if (runner.busy || !lease.held) return true;
+
+    // The renewal may have brought a writer's notification, and with it an earlier poll.
+    const wakeAt = Math.min(plannedAt, this.nextWorkAt());
+    if (wakeAt === Infinity) return false;
+    await this.sleepUntil(Math.min(wakeAt, limit));
     return true;
   }
 
-  private promise(look: number | undefined): Promise<void> {
-    this.promisedAt = this.clock.now();
-    return this.lease.promise(look);
+  /** Most callbacks end within moments, and the timers that they create may change the time to wake. */
+  private async waitForCallbacks(): Promise<void> {
+    const untilWork = Math.max(MIN_WAIT_MS, this.nextWorkAt() - this.clock.now());
+    await Promise.race([this.runner.finish(), this.clock.sleep(Math.min(untilWork, POLL_MS))]);
   }
 
-  private nextLook(): number {
-    if (this.firer.interrupted.length > 0) return this.clock.now();
-    return this.firer.room > 0
-      ? Math.min(this.dueQueue.earliest(), this.pollAt(), ...this.rereadAt)
-      : this.pollAt();
+  private async sleepUntil(wakeAt: number): Promise<void> {
+    const { clock } = this;
+    const duration = wakeAt - clock.now();
+    await clock.idle(Math.max(0, duration));
+    // A writer may have counted on this poller while it slept, and only a renewal brings that news. After a
+    // short sleep, the next regular renewal is soon enough.
+    const wokeEarly = clock.now() < wakeAt;
+    if (duration >= POLL_MS || wokeEarly) await this.renewLease(clock.now());
   }
 
-  private pollAt(): number {
-    const sinceTouch = this.readAt - this.lease.touched;
-    return sinceTouch >= INDEX_LAG_MS ? Infinity : this.readAt + Math.max(POLL_MS, sinceTouch);
+  /** `awakeAt` is undefined if the poller has nothing to wake for. */
+  private renewLease(awakeAt: number | undefined): Promise<void> {
+    this.renewedAt = this.clock.now();
+    return awakeAt === undefined ? this.lease.suspend() : this.lease.renew(awakeAt);
   }
 
-  private async readIndex(): Promise<void> {
-    const now = this.clock.now();
-    const all = this.readAt < this.lease.touched || now >= this.pollAt() || this.readAt === 0;
-    if (all) this.readAt = now;
-    const shards = SHARDS.filter(
-      (shard) => now >= this.helpedUntil[shard]! && (all || now >= this.rereadAt[shard]!),
-    );
-    await Promise.all(shards.map((shard) => this.readShard(shard, now)));
+  /** When the poller must next start a timer or read the index. Infinity if never. */
+  private nextWorkAt(): number {
+    if (this.runner.hasInterrupted) return this.clock.now();
+    const pollAt = this.index.nextPollAt(this.lease.notifiedAt);
+    if (this.runner.capacity <= 0) return pollAt;
+    return Math.min(pollAt, this.queue.earliestFree(), this.index.nextRereadAt());
   }
 
-  private async readShard(shard: number, now: number): Promise<void> {
-    const page = await upcomingIn(this.state, shard, now + HORIZON_MS, PAGE);
-    const last = page[PAGE - 1];
-    if (last && last.due <= now + SECOND) {
-      const until = (this.rereadAt[shard] = this.helpedUntil[shard] = now + HELP_MS);
-      this.dueQueue.replace(shard, []);
-      return wake(this.state, this.control.wiring, { help: { shard, until } });
-    }
-    this.dueQueue.replace(shard, page);
-    this.rereadAt[shard] = last ? last.due - SECOND / 2 : Infinity;
-  }
-
+  /** Queues a near timer that one of this poller's own callbacks has created, which saves a notification. */
   private adopt({ pk, due }: Upcoming): boolean {
     if (!this.polling) return false;
-    this.dueQueue.add({ pk, due, localOnly: true });
+    this.queue.add({ pk, due, localOnly: true });
     return true;
   }
 }

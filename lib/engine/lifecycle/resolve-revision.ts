@@ -1,3 +1,4 @@
+import { awsErrorCode } from '../../io/aws/error-codes.ts';
 import type { Requests } from '../../io/aws/requests.ts';
 import { UserError } from '../../core/errors.ts';
 import { digest } from '../../core/items/content.ts';
@@ -6,38 +7,41 @@ import type { FunctionSpec } from '../../core/spec/spec.ts';
 import type { Revision } from '../state/control.ts';
 import { describeTable, type Description } from '../../io/tables/describe.ts';
 
-export function revisionId(spec: FunctionSpec): string {
-  return digest(stringify(spec, { sortKeys: true }));
-}
-
-export interface Resolved {
+export interface ResolvedRevision {
   readonly revision: Revision;
   readonly sourceBytes: number;
 }
 
-/** Asks DynamoDB about the spec's tables, and refuses a source that cannot feed the function. */
+/** Makes a revision of a spec by asking DynamoDB about its tables. It refuses a source that cannot feed it. */
 export async function resolveRevision(
   requests: Requests,
   spec: FunctionSpec,
   now: number,
-): Promise<Resolved> {
-  const bound = Object.values(spec.bindings).flatMap((binding) =>
-    binding.kind === 'table' ? [binding.table] : [],
-  );
-  const tables = await Promise.all(
-    [...new Set([spec.source.table, ...bound])].map((name) => describe(requests, name)),
-  );
-  checkStream(spec, tables[0]!);
-  const schemas = Object.fromEntries(tables.map(({ schema }) => [schema.name, schema]));
-  return {
-    revision: { id: revisionId(spec), spec, tables: schemas, describedAt: now },
-    sourceBytes: tables[0]!.bytes,
-  };
+): Promise<ResolvedRevision> {
+  const [source, ...others] = await Promise.all([
+    describe(requests, spec.source.table),
+    ...otherTables(spec).map((name) => describe(requests, name)),
+  ]);
+  checkStream(spec, source);
+  const tables = Object.fromEntries([source, ...others].map(({ schema }) => [schema.name, schema]));
+  return { revision: { id: revisionId(spec), spec, tables, describedAt: now }, sourceBytes: source.bytes };
+}
+
+export function revisionId(spec: FunctionSpec): string {
+  return digest(stringify(spec, { sortKeys: true }));
+}
+
+/** The name of each bound table but the source. */
+function otherTables({ bindings, source }: FunctionSpec): string[] {
+  const bound = Object.values(bindings).filter((binding) => binding.kind === 'table');
+  const names = new Set(bound.map(({ table }) => table));
+  names.delete(source.table);
+  return [...names];
 }
 
 function describe(requests: Requests, name: string): Promise<Description> {
-  return describeTable(requests, name).catch((error: Error) => {
-    if ((error.cause as Error | undefined)?.name !== 'ResourceNotFoundException') throw error;
+  return describeTable(requests, name).catch((error: unknown) => {
+    if (awsErrorCode(error) !== 'ResourceNotFoundException') throw error;
     throw new UserError(
       `Table ${name} does not exist in this account and region. Create it, or correct the name.`,
     );
