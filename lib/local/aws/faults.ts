@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { UserError } from '../../core/errors.ts';
 
-/** How hostile the local AWS is. Rates are from 0 to 1, and touch only the function's own requests. */
+/** The faults that the local AWS injects. Rates are from 0 to 1, and affect only the function's own requests. */
 export interface Faults {
   /** Requests that are throttled, or answered with a 500. */
   readonly throttling?: number;
@@ -15,8 +15,9 @@ export interface Faults {
   readonly redelivery?: number;
   /** Stream batches after which their shard splits in two. */
   readonly splits?: number;
-  /** Wake-ups of the timer Lambda, from Scheduler or direct, that never arrive, and that arrive twice. */
+  /** Wake-ups of the timer Lambda, from Scheduler or direct, that never arrive. */
   readonly droppedWakeUps?: number;
+  /** Wake-ups that arrive twice. */
   readonly duplicateWakeUps?: number;
   /** How far global indexes, moved Lambda aliases and TTL deletes lag, in milliseconds. */
   readonly indexLag?: number;
@@ -37,25 +38,27 @@ const RATES = [
   'duplicateWakeUps',
 ] as const;
 const LAGS = ['indexLag', 'aliasLag', 'ttlLag'];
+const FAULT_NAMES = [...RATES, ...LAGS, 'outages'];
+
 type Rate = (typeof RATES)[number];
 
-/** A misspelt fault would make a test pass for want of trouble. */
+/** Refuses unknown faults and impossible amounts. A test with a misspelt fault would pass without testing it. */
 export function checkFaults({ outages: _outages, ...amounts }: Faults): void {
-  const names = [...RATES, ...LAGS, 'outages'];
   for (const [name, amount = 0] of Object.entries(amounts)) {
-    if (!names.includes(name))
-      throw new UserError(`There is no fault "${name}". The faults are ${names.join(', ')}.`);
+    if (!FAULT_NAMES.includes(name))
+      throw new UserError(`There is no fault "${name}". The faults are ${FAULT_NAMES.join(', ')}.`);
     const isLag = LAGS.includes(name);
-    if (Number.isFinite(amount) && amount >= 0 && (isLag || amount <= 1)) continue;
+    const most = isLag ? Infinity : 1;
+    if (Number.isFinite(amount) && amount >= 0 && amount <= most) continue;
     const range = isLag ? 'milliseconds, from 0 up' : 'a number from 0 to 1';
     throw new UserError(`The fault ${name} is ${amount}, and must be ${range}.`);
   }
 }
 
-/** Decides, from a seed, where the faults fall. */
+/** Decides where the faults fall. The same seed gives the same series of decisions. */
 export class Chance {
   faults: Faults = {};
-  /** How often anything has gone wrong, by chance or not. */
+  /** How often anything has gone wrong, whether it was injected or not. */
   faultCount = 0;
   private draws = 0;
 
@@ -64,19 +67,27 @@ export class Chance {
     private readonly onFault: () => void,
   ) {}
 
-  /** From 0 up to 1. */
+  /** The next number of the series: at least 0, and less than 1. */
   random(): number {
-    return hash('sha1', `${this.seed} ${this.draws++}`, 'buffer').readUInt32BE() / 2 ** 32;
+    return hashToFraction(`${this.seed} ${this.draws++}`);
   }
 
+  /** Decides whether the fault happens this time, and notes it if so. */
   strikes(fault: Rate): boolean {
     const rate = this.faults[fault] ?? 0;
-    return rate > 0 && this.random() < rate && this.noteFault();
+    const happens = rate > 0 && this.random() < rate;
+    if (happens) this.noteFault();
+    return happens;
   }
 
-  noteFault(): true {
+  /** Tells the other stand-ins that something has gone wrong, so that retries and recurring schedules run. */
+  noteFault(): void {
     this.faultCount++;
     this.onFault();
-    return true;
   }
+}
+
+/** Spreads texts evenly over the numbers from 0 up to, but not including, 1. */
+export function hashToFraction(text: string): number {
+  return hash('sha1', text, 'buffer').readUInt32BE() / 2 ** 32;
 }

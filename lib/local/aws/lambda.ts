@@ -1,54 +1,35 @@
-import { randomUUID } from 'node:crypto';
-import type { AwsConfig } from '../../io/aws/aws.ts';
-import { MINUTE, SECOND, systemClock, type Clock } from '../../core/clock.ts';
-import { deferred, ignore, type Deferred } from '../../core/deferred.ts';
-import type { Invocation } from '../../io/aws/host.ts';
+import { MINUTE, SECOND } from '../../core/clock.ts';
 import type { Chance } from './faults.ts';
-import { AwsError, REGION, type Caller } from './protocol.ts';
-import { Activity, type Timeline } from './timeline.ts';
+import { Sandbox, type LambdaFunction } from './lambda/sandbox.ts';
+import { AwsError, type Caller } from './protocol.ts';
+import type { Timeline } from './timeline.ts';
 
-/** One process of a Lambda. It handles one invocation at a time. */
-export interface LambdaProcess {
-  invoke(event: never, invocation: Invocation): Promise<unknown>;
-  close(): Promise<void>;
-}
+export { timedOut, type Environment, type LambdaFunction, type LambdaProcess } from './lambda/sandbox.ts';
 
-export interface Environment {
-  /** Its credentials are the process's own, which is how the stand-ins know who is calling. */
-  readonly aws: Required<Pick<AwsConfig, 'endpoint' | 'region' | 'credentials'>>;
-  readonly clock: Clock;
-  /** Aborts when the process is dead. */
-  readonly signal: AbortSignal;
-  /** Ends the process, as a crash would. */
-  readonly kill: (cause?: Error) => void;
-}
+/** Lambda retries a failed asynchronous invocation after one minute, and once more after another two. */
+const ASYNC_RETRY_DELAYS_MS = [MINUTE, 2 * MINUTE];
 
-export interface LambdaFunction {
-  readonly timeoutSeconds: number;
-  start(environment: Environment): LambdaProcess;
-}
-
-export const LAMBDA_KEY_PREFIX = 'LAMBDA';
-
-/** A callback that re-arms itself for "now" never sleeps. After this many turns it is made to, so that time can pass. */
+/** How many times in a row processes may idle for no time at all, before they are made to sleep. */
 const MAX_SLEEPLESS_TURNS = 200;
 
-interface Process extends Caller {
-  generation: number;
-  readonly runtime: LambdaProcess;
-  readonly controller: AbortController;
-  running?: { readonly activity: Activity; readonly result: Deferred<unknown> };
+interface Alias {
+  readonly target: string;
+  /** The `aliasLag` fault keeps invoking this function for a while after the alias has moved. */
+  readonly previousTarget?: string;
+  readonly movedAt: number;
 }
 
-/** Lambda: warm processes, timeouts, aliases, and asynchronous invocations with their two retries. */
+/** The stand-in for Lambda: functions, aliases, warm processes and asynchronous invocations. */
 export class LocalLambda {
+  /** The functions by ARN. */
   readonly functions = new Map<string, LambdaFunction>();
-  /** Virtual milliseconds that each function has run for. */
+  /** The virtual milliseconds for which each function has run. */
   readonly billed = new Map<string, number>();
-  private readonly aliases = new Map<string, { target: string; earlier?: string; movedAt: number }>();
-  private readonly processes = new Map<string, Process>();
+  private readonly aliases = new Map<string, Alias>();
+  /** The living sandboxes by access key. */
+  private readonly sandboxes = new Map<string, Sandbox>();
   private readonly closing = new Set<Promise<void>>();
-  private sleepless = 0;
+  private sleeplessTurns = 0;
 
   constructor(
     private readonly timeline: Timeline,
@@ -56,139 +37,118 @@ export class LocalLambda {
     private readonly endpoint: () => string,
   ) {}
 
+  /** Creates an alias, or moves it. */
   alias(name: string, target: string): void {
-    this.aliases.set(name, { target, earlier: this.aliases.get(name)?.target, movedAt: this.timeline.now() });
+    const previousTarget = this.aliases.get(name)?.target;
+    this.aliases.set(name, { target, previousTarget, movedAt: this.timeline.now() });
   }
 
-  /** Deletes a function or an alias. Invocations under way run to their end. */
+  /** Deletes a function or an alias. Invocations that are under way run to their end. */
   delete(name: string): void {
     this.functions.delete(name);
     this.aliases.delete(name);
-    for (const process of this.processes.values())
-      if (process.lambda === name && !process.running) process.kill();
+    for (const sandbox of this.sandboxes.values()) {
+      if (sandbox.lambda === name && !sandbox.isRunning) sandbox.kill();
+    }
   }
 
   callerOf(accessKeyId: string): Caller | undefined {
-    return this.processes.get(accessKeyId);
+    return this.sandboxes.get(accessKeyId);
   }
 
   /** The processes that are handling an invocation. */
   running(): Caller[] {
-    return [...this.processes.values()].filter(({ running }) => running);
+    return [...this.sandboxes.values()].filter(({ isRunning }) => isRunning);
   }
 
-  /** Rejects with an error named as Step Functions would name it. */
+  /** Invokes a function and waits for its result. An error has the name that Step Functions would see. */
   async invoke(name: string, event: unknown, generation = 0): Promise<unknown> {
-    const lambda = this.resolve(name);
-    const { timeoutSeconds } = this.functions.get(lambda)!;
-    const process =
-      [...this.processes.values()].find((each) => each.lambda === lambda && !each.running) ??
-      this.start(lambda);
-    const [activity, result, startedAt] = [
-      new Activity(this.timeline),
-      deferred<unknown>(),
-      this.timeline.now(),
-    ];
-    Object.assign(process, { running: { activity, result }, generation });
-    const deadline = startedAt + timeoutSeconds * SECOND;
-    const cancel = this.timeline.at(deadline, () => process.kill(timedOut(timeoutSeconds * SECOND)));
-    process.runtime
-      .invoke(event as never, { deadline, signal: process.controller.signal })
-      .then(result.resolve, result.reject);
+    const { lambda, definition } = this.resolve(name);
+    const sandbox = this.findWarm(lambda) ?? this.coldStart(lambda, definition);
+    const startedAt = this.timeline.now();
     try {
-      return await result.promise;
+      return await sandbox.invoke(event, definition.timeoutSeconds * SECOND, generation);
     } catch (error) {
       this.chance.noteFault();
       throw error;
     } finally {
-      cancel();
-      activity.end();
-      process.running = undefined;
-      this.billed.set(lambda, (this.billed.get(lambda) ?? 0) + this.timeline.now() - startedAt);
-      if (!this.functions.has(lambda)) process.kill();
+      const duration = this.timeline.now() - startedAt;
+      this.billed.set(lambda, (this.billed.get(lambda) ?? 0) + duration);
+      const wasDeleted = !this.functions.has(lambda);
+      if (wasDeleted) sandbox.kill();
     }
   }
 
-  /** Invokes without waiting. It throws if there is no such function. */
+  /** Invokes a function asynchronously. It throws if there is no such function. */
   send(name: string, event: unknown): void {
     this.resolve(name);
-    const attempt = (retries: number): void => {
-      const retry = (): unknown =>
-        retries < 2 &&
-        this.timeline.at(this.timeline.now() + (retries + 1) * MINUTE, () => attempt(retries + 1));
-      this.invoke(name, structuredClone(event)).catch(retry);
-    };
     if (this.chance.strikes('droppedWakeUps')) return;
-    attempt(0);
-    if (this.chance.strikes('duplicateWakeUps')) attempt(0);
+    this.invokeWithRetries(name, event);
+    if (this.chance.strikes('duplicateWakeUps')) this.invokeWithRetries(name, event);
   }
 
-  /** Ends every sleep early, which `Clock.idle` allows. */
-  nudge(): void {
-    for (const { running } of this.processes.values()) running?.activity.wake?.();
+  /** Ends the sleep of every process early, which `Clock.idle` allows. */
+  wakeAll(): void {
+    for (const sandbox of this.sandboxes.values()) sandbox.wake();
   }
 
   async close(): Promise<void> {
     this.functions.clear();
-    for (const process of this.processes.values()) process.kill();
+    for (const sandbox of this.sandboxes.values()) sandbox.kill();
     await Promise.all(this.closing);
   }
 
-  private resolve(name: string): string {
+  private invokeWithRetries(name: string, event: unknown, retryCount = 0): void {
+    this.invoke(name, structuredClone(event)).catch(() => {
+      const delay = ASYNC_RETRY_DELAYS_MS[retryCount];
+      if (delay === undefined) return;
+      this.timeline.at(this.timeline.now() + delay, () =>
+        this.invokeWithRetries(name, event, retryCount + 1),
+      );
+    });
+  }
+
+  private resolve(name: string): { lambda: string; definition: LambdaFunction } {
     const alias = this.aliases.get(name);
-    const lagging =
-      alias?.earlier &&
-      this.timeline.now() < alias.movedAt + (this.chance.faults.aliasLag ?? 0) &&
-      this.chance.noteFault();
-    const lambda = lagging ? alias.earlier! : (alias?.target ?? name);
-    if (this.functions.has(lambda)) return lambda;
+    const lambda = alias ? this.targetOf(alias) : name;
+    const definition = this.functions.get(lambda);
+    if (definition) return { lambda, definition };
     throw new AwsError('ResourceNotFoundException', `Function not found: ${name}`, 404);
   }
 
-  private start(lambda: string): Process {
-    const [accessKeyId, controller] = [
-      LAMBDA_KEY_PREFIX + randomUUID().replaceAll('-', ''),
-      new AbortController(),
-    ];
-    const kill = (
-      cause: Error = Object.assign(new Error('Runtime exited with error: signal: killed'), {
-        name: 'Runtime.ExitError',
-      }),
-    ): void => {
-      if (!this.processes.delete(accessKeyId)) return;
-      controller.abort();
-      process.running?.result.reject(cause);
-      const closing: Promise<void> = process.runtime
-        .close()
-        .catch(ignore)
-        .finally(() => this.closing.delete(closing));
-      this.closing.add(closing);
-    };
-    const clock: Clock = {
-      ...systemClock,
-      now: () => this.timeline.now(),
-      idle: (ms) => this.idle(process, ms),
-    };
-    const aws = {
+  private targetOf({ target, previousTarget, movedAt }: Alias): string {
+    const lagsUntil = movedAt + (this.chance.faults.aliasLag ?? 0);
+    if (!previousTarget || this.timeline.now() >= lagsUntil) return target;
+    this.chance.noteFault();
+    return previousTarget;
+  }
+
+  private findWarm(lambda: string): Sandbox | undefined {
+    return [...this.sandboxes.values()].find((sandbox) => sandbox.lambda === lambda && !sandbox.isRunning);
+  }
+
+  private coldStart(lambda: string, definition: LambdaFunction): Sandbox {
+    const sandbox = new Sandbox(lambda, definition, {
+      timeline: this.timeline,
       endpoint: this.endpoint(),
-      region: REGION,
-      credentials: { accessKeyId, secretAccessKey: 'local' },
-    };
-    const runtime = this.functions.get(lambda)!.start({ aws, clock, signal: controller.signal, kill });
-    const process: Process = { lambda, generation: 0, runtime, controller, kill };
-    this.processes.set(accessKeyId, process);
-    return process;
+      idleTime: (ms) => this.idleTime(ms),
+      onKill: (closed) => {
+        this.sandboxes.delete(sandbox.accessKeyId);
+        this.closing.add(closed);
+        void closed.then(() => this.closing.delete(closed));
+      },
+    });
+    this.sandboxes.set(sandbox.accessKeyId, sandbox);
+    return sandbox;
   }
 
-  private async idle({ running }: Process, ms: number): Promise<void> {
-    this.sleepless = ms > 0 ? 0 : this.sleepless + 1;
-    const excess = this.sleepless - MAX_SLEEPLESS_TURNS;
-    await running?.activity.sleep(excess > 0 ? Math.min(SECOND * excess, MINUTE) : ms, 'later');
+  /**
+   * A timer callback that keeps re-arming itself for "now" never lets its process sleep, so the clock could
+   * never jump. After many such turns, each further one sleeps a second longer than the last, up to a minute.
+   */
+  private idleTime(requestedMs: number): number {
+    this.sleeplessTurns = requestedMs > 0 ? 0 : this.sleeplessTurns + 1;
+    const excessTurns = this.sleeplessTurns - MAX_SLEEPLESS_TURNS;
+    return excessTurns > 0 ? Math.min(excessTurns * SECOND, MINUTE) : requestedMs;
   }
-}
-
-export function timedOut(ms: number): Error {
-  return Object.assign(new Error(`Task timed out after ${(ms / SECOND).toFixed(2)} seconds`), {
-    name: 'Sandbox.Timedout',
-  });
 }

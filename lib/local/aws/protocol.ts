@@ -2,16 +2,20 @@ export const REGION = 'us-east-1';
 export const ACCOUNT = '000000000000';
 
 export function arn(service: string, resource: string): string {
-  return `arn:aws:${service}:${service === 'iam' ? '' : REGION}:${ACCOUNT}:${resource}`;
+  const region = service === 'iam' ? '' : REGION;
+  return `arn:aws:${service}:${region}:${ACCOUNT}:${resource}`;
 }
+
+/** The body of a request or of a response. */
+export type Json = Record<string, unknown>;
 
 /** A request that one of the stand-ins received. */
 export interface AwsCall {
-  /** As IAM has them: `dynamodb` and `PutItem`. */
+  /** The service and the action are spelt as in IAM, such as `dynamodb` and `PutItem`. */
   readonly service: string;
   readonly action: string;
-  readonly input: Record<string, unknown>;
-  /** Absent for a request from outside. */
+  readonly input: Json;
+  /** The Lambda that sent the request. A request from any other program has none. */
   readonly caller?: Caller;
 }
 
@@ -19,12 +23,12 @@ export interface AwsCall {
 export interface Caller {
   /** The ARN under which its function was registered. */
   readonly lambda: string;
-  /** How many of the function's own writes led to the batch that it is handling. */
+  /** The highest `StreamEntry.generation` in the batch that it is handling, or 0 if it handles no batch. */
   readonly generation: number;
   kill(cause?: Error): void;
 }
 
-/** The actions of one service, each taking its request's JSON. */
+/** Answers the requests to one service. `input` is the request's JSON, which each service types for itself. */
 export type Service = (action: string, input: never, caller?: Caller) => unknown;
 
 /** An error for the client, under the name that AWS gives it. */

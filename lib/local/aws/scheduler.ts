@@ -6,27 +6,31 @@ import { AwsError } from './protocol.ts';
 import type { Timeline } from './timeline.ts';
 
 /**
- * When recurring schedules run. Their work is to mend things, so `afterTrouble` lets a quiet year pass
- * without a hundred thousand runs that find nothing.
+ * When recurring schedules run. Their work is to repair what faults leave behind, so with `afterFault` they
+ * run only for an hour after each fault. A quiet year then passes without a hundred thousand useless runs.
  */
-export type Recurrence = 'always' | 'afterTrouble' | 'never';
+export type Recurrence = 'always' | 'afterFault' | 'never';
 
-interface Recurring {
+interface RecurringSchedule {
   readonly everyMs: number;
   readonly target: string;
   readonly event: unknown;
-  cancel?: () => void;
+  /** Set while the next run is scheduled. */
+  cancelNextRun?: () => void;
 }
 
-const NAME = /^[\w.-]{1,64}$/;
-const AT = /^at\((\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)\)$/;
+const RECUR_AFTER_FAULT_MS = HOUR;
 
-/** EventBridge Scheduler. A schedule fires at any moment of its minute. */
+const SCHEDULE_NAME = /^[\w.-]{1,64}$/;
+const AT_EXPRESSION = /^at\((\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)\)$/;
+const ROLE_ARN = /^arn:[\w-]+:iam::\d{12}:role\//;
+
+/** The stand-in for EventBridge Scheduler. As on AWS, a one-time schedule fires at any moment of its minute. */
 export class LocalScheduler {
   /** The one-time schedules that exist, by group and name. */
   readonly groups = new Map<string, Map<string, CreateScheduleInput>>();
-  private readonly recurring = new Set<Recurring>();
-  private wantedUntil = 0;
+  private readonly recurring = new Set<RecurringSchedule>();
+  private recurUntil = 0;
 
   constructor(
     private readonly timeline: Timeline,
@@ -35,43 +39,52 @@ export class LocalScheduler {
     private readonly recurrence: Recurrence,
   ) {}
 
+  /** Creates a one-time schedule. */
   create(schedule: CreateScheduleInput): object {
-    const { GroupName = 'default', Name = '', Target } = schedule;
+    const { GroupName = 'default', Name = '' } = schedule;
+    const { time, target } = validate(schedule, this.timeline.now());
     const group = this.groups.get(GroupName);
-    const time = this.validate(schedule);
     if (!group)
       throw new AwsError('ResourceNotFoundException', `Schedule group ${GroupName} does not exist.`, 404);
     if (group.has(Name)) throw new AwsError('ConflictException', `Schedule ${Name} already exists.`, 409);
+
     group.set(Name, schedule);
-    this.timeline.at(time + Math.floor(this.chance.random() * MINUTE), () => {
+    const delay = Math.floor(this.chance.random() * MINUTE);
+    this.timeline.at(time + delay, () => {
       if (schedule.ActionAfterCompletion === 'DELETE') group.delete(Name);
-      if (this.groups.get(GroupName) === group) this.fire(Target!.Arn!, JSON.parse(Target!.Input ?? '{}'));
+      const groupStillExists = this.groups.get(GroupName) === group;
+      if (groupStillExists) this.fire(target, JSON.parse(schedule.Target?.Input ?? '{}'));
     });
     return { ScheduleArn: `${GroupName}/${Name}` };
   }
 
-  /** Adds a recurring schedule. Gives a function that deletes it. */
+  /** Creates a recurring schedule, and returns a function that deletes it. */
   every(minutes: number, target: string, event: unknown): () => void {
-    const schedule: Recurring = { everyMs: minutes * MINUTE, target, event };
+    const schedule: RecurringSchedule = { everyMs: minutes * MINUTE, target, event };
     this.recurring.add(schedule);
-    this.arm(schedule);
-    return () => this.recurring.delete(schedule) && schedule.cancel?.();
+    this.scheduleNextRun(schedule);
+    return () => {
+      this.recurring.delete(schedule);
+      schedule.cancelNextRun?.();
+    };
   }
 
   noteFault(): void {
-    this.wantedUntil = this.timeline.now() + HOUR;
-    for (const schedule of this.recurring) this.arm(schedule);
+    this.recurUntil = this.timeline.now() + RECUR_AFTER_FAULT_MS;
+    for (const schedule of this.recurring) this.scheduleNextRun(schedule);
   }
 
-  private arm(schedule: Recurring): void {
-    const wanted =
-      this.recurrence === 'always' ||
-      (this.recurrence === 'afterTrouble' && this.timeline.now() < this.wantedUntil);
-    if (schedule.cancel || !wanted) return;
-    schedule.cancel = this.timeline.at(this.timeline.now() + schedule.everyMs, () => {
-      schedule.cancel = undefined;
+  private shouldRecur(): boolean {
+    if (this.recurrence === 'afterFault') return this.timeline.now() < this.recurUntil;
+    return this.recurrence === 'always';
+  }
+
+  private scheduleNextRun(schedule: RecurringSchedule): void {
+    if (schedule.cancelNextRun || !this.shouldRecur()) return;
+    schedule.cancelNextRun = this.timeline.at(this.timeline.now() + schedule.everyMs, () => {
+      schedule.cancelNextRun = undefined;
       this.fire(schedule.target, schedule.event);
-      this.arm(schedule);
+      this.scheduleNextRun(schedule);
     });
   }
 
@@ -79,27 +92,29 @@ export class LocalScheduler {
     try {
       this.lambda.send(target, event);
     } catch {
+      // The target has been deleted, and Scheduler has nobody to tell.
       this.chance.noteFault();
     }
   }
+}
 
-  private validate({
-    Name = '',
-    ScheduleExpression = '',
-    FlexibleTimeWindow,
-    Target,
-  }: CreateScheduleInput): number {
-    const time = Date.parse(`${AT.exec(ScheduleExpression)?.[1]}Z`);
-    const fault = [
-      !NAME.test(Name) && `Invalid name: ${Name}`,
-      Number.isNaN(time) && `Invalid Schedule Expression ${ScheduleExpression}.`,
-      // AWS does not say what it does with one, so nothing may rely on it.
-      time < this.timeline.now() && `${ScheduleExpression} is in the past.`,
-      FlexibleTimeWindow?.Mode === undefined && 'FlexibleTimeWindow is required.',
-      !(Target?.Arn?.startsWith('arn:') && /^arn:[\w-]+:iam::\d{12}:role\//.test(Target.RoleArn ?? '')) &&
-        'Target needs an Arn and a RoleArn.',
-    ].find(Boolean);
-    if (fault) throw new AwsError('ValidationException', fault);
-    return time;
-  }
+/** Refuses a schedule that AWS might refuse. Returns when a valid one is due, and the ARN that it invokes. */
+function validate(schedule: CreateScheduleInput, now: number): { time: number; target: string } {
+  const { Name = '', ScheduleExpression = '', FlexibleTimeWindow, Target } = schedule;
+  if (!SCHEDULE_NAME.test(Name)) throw invalid(`Invalid name: ${Name}`);
+
+  const utcTime = AT_EXPRESSION.exec(ScheduleExpression)?.[1];
+  const time = utcTime ? Date.parse(`${utcTime}Z`) : NaN;
+  if (Number.isNaN(time)) throw invalid(`Invalid Schedule Expression ${ScheduleExpression}.`);
+  // AWS does not say what it does with a time in the past, so nothing may rely on it.
+  if (time < now) throw invalid(`${ScheduleExpression} is in the past.`);
+
+  if (FlexibleTimeWindow?.Mode === undefined) throw invalid('FlexibleTimeWindow is required.');
+  if (!Target?.Arn?.startsWith('arn:') || !ROLE_ARN.test(Target.RoleArn ?? ''))
+    throw invalid('Target needs an Arn and a RoleArn.');
+  return { time, target: Target.Arn };
+}
+
+function invalid(message: string): AwsError {
+  return new AwsError('ValidationException', message);
 }

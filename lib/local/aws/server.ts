@@ -3,23 +3,28 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { messageOf } from '../../core/errors.ts';
-import { AwsError, unsupported, type AwsCall } from './protocol.ts';
+import { AwsError, unsupported, type AwsCall, type Json } from './protocol.ts';
 
-/** Thrown to hang up without an answer. */
+/** Throwing this while a request is being answered drops its connection without a response. */
 export const HANG_UP = new Error('The connection is dropped.');
 
 export type Dispatch = (call: Omit<AwsCall, 'caller'>, accessKeyId: string) => Promise<unknown>;
 
-const CREDENTIAL = /Credential=([^/]*)\/[^/]*\/[^/]*\/([^/]*)\//;
+type Action = Pick<AwsCall, 'action' | 'input'>;
 
-/** One loopback port for every service. The request's signature says which one is meant, and is not verified. */
+/** A signature names its credential as `key/date/region/service/aws4_request`. */
+const CREDENTIAL = /Credential=([^/]*)\/[^/]*\/[^/]*\/([^/]*)\//;
+const SCHEDULE_PATH = /^\/schedules\/([^/?]+)/;
+const INVOCATION_PATH = /\/functions\/([^/]+)\/invocations/;
+
+/** Serves every service on one loopback port. A request's signature names its service, and is not verified. */
 export async function serve(port: number, dispatch: Dispatch): Promise<{ server: Server; endpoint: string }> {
-  const server = createServer(
-    { keepAliveTimeout: 0 },
-    (request, response) => void answer(request, response, dispatch),
-  );
+  const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
+    void answer(request, response, dispatch);
+  });
   await once(server.listen(port, '127.0.0.1'), 'listening');
-  return { server, endpoint: `http://127.0.0.1:${(server.address() as AddressInfo).port}` };
+  const address = server.address() as AddressInfo;
+  return { server, endpoint: `http://127.0.0.1:${address.port}` };
 }
 
 async function answer(request: IncomingMessage, response: ServerResponse, dispatch: Dispatch): Promise<void> {
@@ -27,53 +32,56 @@ async function answer(request: IncomingMessage, response: ServerResponse, dispat
   response.sendDate = false;
   response.setHeader('content-type', 'application/x-amz-json-1.0');
   try {
-    const [, accessKeyId, service] = CREDENTIAL.exec(request.headers.authorization ?? '') ?? [];
-    if (service === undefined)
-      throw new AwsError(
-        'MissingAuthenticationTokenException',
-        'The request must be signed, with any credentials.',
-      );
-    const call = parse(service, request, (await buffer(request)).toString());
-    response.end(JSON.stringify((await dispatch(call, accessKeyId!)) ?? {}));
+    const { accessKeyId, service } = readCredential(request);
+    const body = await buffer(request);
+    const { action, input } = readAction(service, request, body.toString());
+    const output = await dispatch({ service, action, input }, accessKeyId);
+    response.end(JSON.stringify(output ?? {}));
   } catch (error) {
-    if (error === HANG_UP) return void response.destroy();
-    const { name, message, status } =
-      error instanceof AwsError ? error : new AwsError('InternalFailure', messageOf(error), 500);
-    response.writeHead(status, { 'x-amzn-errortype': name }).end(
-      JSON.stringify({
-        __type: `com.amazonaws.${name.startsWith('Validation') ? 'validate' : 'dynamodb.v20120810'}#${name}`,
-        message,
-      }),
-    );
+    if (error === HANG_UP) response.destroy();
+    else sendError(response, error);
   }
 }
 
-function parse(
-  service: string,
-  { headers, method, url = '' }: IncomingMessage,
-  body: string,
-): Omit<AwsCall, 'caller'> {
+function sendError(response: ServerResponse, error: unknown): void {
+  const { name, message, status } =
+    error instanceof AwsError ? error : new AwsError('InternalFailure', messageOf(error), 500);
+  const namespace = name.startsWith('Validation') ? 'validate' : 'dynamodb.v20120810';
+  response.writeHead(status, { 'x-amzn-errortype': name });
+  response.end(JSON.stringify({ __type: `com.amazonaws.${namespace}#${name}`, message }));
+}
+
+function readCredential({ headers }: IncomingMessage): { accessKeyId: string; service: string } {
+  const [, accessKeyId, service] = CREDENTIAL.exec(headers.authorization ?? '') ?? [];
+  if (accessKeyId !== undefined && service !== undefined) return { accessKeyId, service };
+  throw new AwsError(
+    'MissingAuthenticationTokenException',
+    'The request must be signed, with any credentials.',
+  );
+}
+
+/** AWS has three protocols. They name the action in a form field, in a header, or by the method and path. */
+function readAction(service: string, request: IncomingMessage, body: string): Action {
+  const { headers } = request;
   if (headers['content-type']?.includes('urlencoded')) {
-    const input = Object.fromEntries(new URLSearchParams(body));
-    return { service, action: input['Action']!, input };
+    const form = Object.fromEntries(new URLSearchParams(body));
+    return { action: String(form['Action']), input: form };
   }
-  const input = JSON.parse(body || '{}') as Record<string, unknown>;
-  const action = String(headers['x-amz-target'] ?? '').split('.')[1];
-  if (action) return { service, action, input };
-  const [, schedule, lambda] = /^\/schedules\/([^/?]+)|\/functions\/([^/]+)\/invocations/.exec(url) ?? [];
+  const input = JSON.parse(body || '{}') as Json;
+  const [, action] = String(headers['x-amz-target'] ?? '').split('.');
+  return action ? { action, input } : readRestAction(service, request, input);
+}
+
+function readRestAction(service: string, { method, url = '' }: IncomingMessage, body: Json): Action {
+  const schedule = SCHEDULE_PATH.exec(url)?.[1];
   if (schedule && method === 'POST')
-    return { service, action: 'CreateSchedule', input: { ...input, Name: decodeURIComponent(schedule) } };
+    return { action: 'CreateSchedule', input: { ...body, Name: decodeURIComponent(schedule) } };
+
+  const lambda = INVOCATION_PATH.exec(url)?.[1];
   if (lambda)
-    return {
-      service,
-      action: 'InvokeFunction',
-      input: { FunctionName: decodeURIComponent(lambda), Payload: input },
-    };
-  if (method === 'GET')
-    return {
-      service,
-      action: `GET ${new URL(url, 'http://local').pathname}`,
-      input: Object.fromEntries(new URL(url, 'http://local').searchParams),
-    };
-  throw unsupported(`${method} ${url} of ${service}`);
+    return { action: 'InvokeFunction', input: { FunctionName: decodeURIComponent(lambda), Payload: body } };
+
+  if (method !== 'GET') throw unsupported(`${method} ${url} of ${service}`);
+  const { pathname, searchParams } = new URL(url, 'http://local');
+  return { action: `GET ${pathname}`, input: Object.fromEntries(searchParams) };
 }

@@ -1,75 +1,103 @@
 import { randomUUID } from 'node:crypto';
 import { HOUR, SECOND } from '../../core/clock.ts';
 import type { Item } from '../../core/items/item.ts';
-import { REGION } from './protocol.ts';
+import { arn, REGION } from './protocol.ts';
 import type { Timeline } from './timeline.ts';
 
 export const RETENTION_MS = 24 * HOUR;
 
-export interface Written {
+/** DynamoDB's sequence numbers are too large for a JavaScript number, so these are too. */
+const FIRST_SEQUENCE_NUMBER = 10n ** 24n;
+
+const TTL_IDENTITY = { type: 'Service', principalId: 'dynamodb.amazonaws.com' };
+
+/** A write that changed an item. */
+export interface ItemWrite {
   readonly id: string;
   readonly keys: Item;
   readonly before?: Item;
   readonly after?: Item;
+  /** Whether TTL deleted the item. */
   readonly expired: boolean;
-  /** 0 for an outside write; else one more than that of the changes being handled. */
   readonly generation: number;
 }
 
+/** A stream record, with what the stand-ins need to know about it. */
 export interface StreamEntry {
   readonly id: string;
   readonly time: number;
+  /**
+   * The length of the chain of writes by Lambdas that ends in this record. A write from outside or by TTL has
+   * generation 0. A Lambda's write has one more than the highest in the batch that the Lambda is handling.
+   */
   readonly generation: number;
   readonly sequence: string;
-  /** The record as Lambda gets it. */
+  /** The record as Lambda receives it. */
   readonly json: string;
 }
 
-/** A table's changes of the last 24 hours. */
+/** The stand-in for a DynamoDB stream: a table's records of the last 24 hours. */
 export class Stream {
+  readonly arn: string;
   private readonly readers = new Set<(entry: StreamEntry) => void>();
-  private log: StreamEntry[] = [];
-  /** Above 2^53, as DynamoDB's are. */
-  private sequence = 10n ** 24n;
+  private entries: StreamEntry[] = [];
+  private nextSequence = FIRST_SEQUENCE_NUMBER;
 
   constructor(
-    readonly arn: string,
+    readonly tableName: string,
     readonly view: string,
     private readonly timeline: Timeline,
-  ) {}
+  ) {
+    const label = new Date(timeline.now()).toISOString().replace('Z', '');
+    this.arn = arn('dynamodb', `table/${tableName}/stream/${label}`);
+  }
 
-  append({ id, keys, before, after, expired, generation }: Written): void {
-    const [time, sequence] = [this.timeline.now(), String(this.sequence++)];
-    const record = {
-      eventID: randomUUID(),
-      eventName: !before ? 'INSERT' : after ? 'MODIFY' : 'REMOVE',
-      eventSource: 'aws:dynamodb',
-      eventSourceARN: this.arn,
-      awsRegion: REGION,
-      userIdentity: expired ? { type: 'Service', principalId: 'dynamodb.amazonaws.com' } : undefined,
-      dynamodb: {
-        ApproximateCreationDateTime: Math.floor(time / SECOND),
-        SequenceNumber: sequence,
-        StreamViewType: this.view,
-        Keys: keys,
-        NewImage: this.view.includes('NEW') ? after : undefined,
-        OldImage: this.view.includes('OLD') ? before : undefined,
-      },
-    };
-    const entry = { id, time, generation, sequence, json: JSON.stringify(record) };
-    if ((this.log[0]?.time ?? time) < time - 2 * RETENTION_MS) this.log = this.retained();
-    this.log.push(entry);
+  append(write: ItemWrite): void {
+    const time = this.timeline.now();
+    const sequence = String(this.nextSequence++);
+    const json = JSON.stringify(this.toRecord(write, time, sequence));
+    const entry = { id: write.id, time, generation: write.generation, sequence, json };
+
+    // Dropping old entries copies the list, so it waits until a whole period's worth can go at once.
+    const oldest = this.entries[0];
+    if (oldest && oldest.time < time - 2 * RETENTION_MS) this.entries = this.retained();
+    this.entries.push(entry);
     for (const reader of this.readers) reader(entry);
   }
 
-  /** Gives `reader` all from TRIM_HORIZON on. Gives a function that stops that. */
+  /** Gives `reader` every retained record, and then each new one until the returned function is called. */
   read(reader: (entry: StreamEntry) => void): () => void {
-    this.retained().forEach(reader);
+    for (const entry of this.retained()) reader(entry);
     this.readers.add(reader);
     return () => this.readers.delete(reader);
   }
 
   private retained(): StreamEntry[] {
-    return this.log.filter(({ time }) => time > this.timeline.now() - RETENTION_MS);
+    const horizon = this.timeline.now() - RETENTION_MS;
+    return this.entries.filter(({ time }) => time > horizon);
   }
+
+  private toRecord(write: ItemWrite, time: number, sequence: string): object {
+    return {
+      eventID: randomUUID(),
+      eventName: eventNameOf(write),
+      eventSource: 'aws:dynamodb',
+      eventSourceARN: this.arn,
+      awsRegion: REGION,
+      userIdentity: write.expired ? TTL_IDENTITY : undefined,
+      dynamodb: {
+        ApproximateCreationDateTime: Math.floor(time / SECOND),
+        SequenceNumber: sequence,
+        StreamViewType: this.view,
+        Keys: write.keys,
+        NewImage: this.view.includes('NEW') ? write.after : undefined,
+        OldImage: this.view.includes('OLD') ? write.before : undefined,
+      },
+    };
+  }
+}
+
+function eventNameOf({ before, after }: ItemWrite): string {
+  if (!before) return 'INSERT';
+  return after ? 'MODIFY' : 'REMOVE';
 }

@@ -1,94 +1,126 @@
 import { deferred, type Deferred } from '../../core/deferred.ts';
 
-/** `soon` is a wait that is part of work under way, such as a drain, which `settle()` therefore skips over. */
+/**
+ * A `soon` event ends a wait that is part of work under way, such as a drain, so `settle()` jumps to it.
+ * A `later` event happens only when its time has come, by itself or through `advance()`.
+ */
 export type Urgency = 'soon' | 'later';
 
-export interface ScheduledEvent {
+interface ScheduledEvent {
   readonly at: number;
   readonly fire: () => void;
 }
 
+/** Node fires a longer timeout at once. */
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 
-/** The virtual clock, and what is under way on it. It flows with real time, and can jump while nothing is busy. */
+/**
+ * The virtual clock, with the events that are scheduled on it. It flows with real time, and can also jump
+ * forward. A jump in the middle of a request would look like a very slow request, so the timeline counts
+ * the work in progress, and whoever wants to jump first waits until nothing is busy.
+ */
 export class Timeline {
-  /** How far this clock is ahead of the system's. Threads read it too. */
-  readonly skew = new Float64Array(new SharedArrayBuffer(8));
-  /** Latest first, so that the next is at the end. */
+  /** Holds `skewMs` in shared memory, so that other threads can follow this clock. */
+  readonly skew = new Float64Array(new SharedArrayBuffer(Float64Array.BYTES_PER_ELEMENT));
+  /** Sorted with the latest first, so that the next event is taken from the end. */
   private readonly events: ScheduledEvent[] = [];
   private readonly soon = new Set<ScheduledEvent>();
   private timeout?: NodeJS.Timeout;
-  private busy = 0;
+  private busyCount = 0;
   private quiet?: Deferred<void>;
   private stopped = false;
 
-  now(): number {
-    return Date.now() + this.skew[0]!;
+  /** How far this clock is ahead of the system's. */
+  get skewMs(): number {
+    return this.skew[0]!;
   }
 
-  /** Calls `ring` at that time. Gives a function that cancels it. */
-  at(at: number, fire: () => void, urgency: Urgency = 'later'): () => void {
-    const event = { at, fire };
-    this.events.splice(this.countAfter(at), 0, event);
-    if (urgency === 'soon') this.soon.add(event);
-    this.arm();
-    return () => {
-      const index = this.events.indexOf(event, this.countAfter(at));
-      this.soon.delete(event);
-      if (index >= 0) this.events.splice(index, 1);
-    };
-  }
-
-  /** The time of the next alarm, or of the next that is `soon`. Infinity if there is none. */
-  next(urgency?: 'soon'): number {
-    return urgency
-      ? Math.min(...Array.from(this.soon, ({ at }) => at))
-      : (this.events.at(-1)?.at ?? Infinity);
-  }
-
-  /** Moves the clock forward, if `time` is ahead of it, and rings what is then due. */
-  jumpTo(time: number): void {
-    this.skew[0]! += Math.max(0, Math.ceil(time - this.now()));
-    for (const event of this.events.splice(this.countAfter(this.now())).reverse()) {
-      this.soon.delete(event);
-      event.fire();
-    }
-    this.arm();
-  }
-
-  /** Marks something as busy until the function that it gives is called. */
-  hold(): () => void {
-    let held = true;
-    this.busy++;
-    return () => {
-      if (held && --this.busy === 0) this.tellQuiet();
-      held = false;
-    };
-  }
-
-  /** Runs `job` as something busy. */
-  async during<T>(job: () => Promise<T>): Promise<T> {
-    const release = this.hold();
-    // Whoever waits for the job gets a turn to start the next, before anyone takes the quiet for the end.
-    return job().finally(() => setImmediate(release));
+  set skewMs(ms: number) {
+    this.skew[0] = ms;
   }
 
   get isBusy(): boolean {
-    return this.busy > 0 && !this.stopped;
+    return this.busyCount > 0 && !this.stopped;
+  }
+
+  now(): number {
+    return Date.now() + this.skewMs;
+  }
+
+  /** Calls `fire` at `time`, unless the returned function is called first. */
+  at(time: number, fire: () => void, urgency: Urgency = 'later'): () => void {
+    const event = { at: time, fire };
+    this.events.splice(this.countAfter(time), 0, event);
+    if (urgency === 'soon') this.soon.add(event);
+    this.resetTimeout();
+    return () => this.cancel(event);
+  }
+
+  /** The time of the next event, or of the next `soon` one. It is Infinity if there is none. */
+  next(urgency?: 'soon'): number {
+    if (urgency) return Math.min(...Array.from(this.soon, ({ at }) => at));
+    return this.events.at(-1)?.at ?? Infinity;
+  }
+
+  /** Moves the clock forward if `time` is ahead of it, and fires the events that are then due. */
+  jumpTo(time: number): void {
+    this.skewMs += Math.max(0, Math.ceil(time - this.now()));
+    this.fireDueEvents();
+  }
+
+  fireDueEvents(): void {
+    const due = this.events.splice(this.countAfter(this.now()));
+    for (const event of due.reverse()) {
+      this.soon.delete(event);
+      event.fire();
+    }
+    this.resetTimeout();
+  }
+
+  /** Keeps the timeline busy until the returned function is called. Calling that again does nothing. */
+  hold(): () => void {
+    let held = true;
+    this.busyCount++;
+    return () => {
+      if (!held) return;
+      held = false;
+      this.busyCount--;
+      if (this.busyCount === 0) this.announceQuiet();
+    };
+  }
+
+  /** Keeps the timeline busy while `job` runs. */
+  async during<T>(job: () => Promise<T>): Promise<T> {
+    const release = this.hold();
+    // The hold lasts one more turn of the event loop. Whoever awaits this job can then start the next one
+    // before the gap between the two is mistaken for the end of all work.
+    return job().finally(() => setImmediate(release));
   }
 
   async untilQuiet(): Promise<void> {
-    while (this.isBusy) await (this.quiet ??= deferred()).promise;
+    while (this.isBusy) {
+      this.quiet ??= deferred();
+      await this.quiet.promise;
+    }
   }
 
+  /** Drops every event, present and future, and releases those who wait for quiet. */
   stop(): void {
     this.stopped = true;
-    this.arm();
-    this.tellQuiet();
+    this.resetTimeout();
+    this.announceQuiet();
   }
 
+  private cancel(event: ScheduledEvent): void {
+    const index = this.events.indexOf(event, this.countAfter(event.at));
+    if (index >= 0) this.events.splice(index, 1);
+    this.soon.delete(event);
+  }
+
+  /** Counts, by binary search, the events that are later than `time`. They are the first in the list. */
   private countAfter(time: number): number {
-    let [low, high] = [0, this.events.length];
+    let low = 0;
+    let high = this.events.length;
     while (low < high) {
       const middle = (low + high) >> 1;
       if (this.events[middle]!.at > time) low = middle + 1;
@@ -97,52 +129,20 @@ export class Timeline {
     return low;
   }
 
-  private tellQuiet(): void {
+  private announceQuiet(): void {
     this.quiet?.resolve();
     this.quiet = undefined;
   }
 
-  private arm(): void {
+  /** Sets the one real timeout, which fires the next event if no jump gets there first. */
+  private resetTimeout(): void {
     clearTimeout(this.timeout);
     if (this.stopped) {
       this.events.length = 0;
       this.soon.clear();
     }
     if (this.events.length === 0) return;
-    this.timeout = setTimeout(
-      () => this.jumpTo(0),
-      Math.min(LONGEST_TIMEOUT_MS, Math.max(0, this.next() - this.now())),
-    ).unref();
-  }
-}
-
-/** Something that is busy except while it sleeps: an invocation, or an execution. */
-export class Activity {
-  private release: () => void;
-  private cancel?: () => void;
-  /** Ends the sleep early, if there is one. */
-  wake?: () => void;
-
-  constructor(private readonly timeline: Timeline) {
-    this.release = timeline.hold();
-  }
-
-  sleep(ms: number, urgency: Urgency): Promise<void> {
-    return new Promise((resolve) => {
-      this.wake = () => {
-        this.cancel?.();
-        this.wake = undefined;
-        this.release = this.timeline.hold();
-        resolve();
-      };
-      this.cancel = this.timeline.at(this.timeline.now() + ms, () => this.wake?.(), urgency);
-      this.release();
-    });
-  }
-
-  end(): void {
-    this.cancel?.();
-    this.wake = undefined;
-    setImmediate(this.release);
+    const wait = Math.max(0, this.next() - this.now());
+    this.timeout = setTimeout(() => this.fireDueEvents(), Math.min(wait, LONGEST_TIMEOUT_MS)).unref();
   }
 }

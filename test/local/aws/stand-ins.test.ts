@@ -93,6 +93,21 @@ describe('the stream and its mapping', () => {
     await aws.advance(2 * HOUR);
     expect([mapping.trimmed, mapping.backlog]).toEqual([1, 1]);
   });
+
+  test('recurring schedules start to run when a waiting record nears the end of its retention', async () => {
+    let recurringRuns = 0;
+    const { aws, stream, put } = await world(({ Records }: Partial<DynamoDBStreamEvent>) => {
+      if (!Records) recurringRuns++;
+      return { batchItemFailures: [{ itemIdentifier: '' }] };
+    });
+    aws.map({ stream, lambda: LAMBDA, batchSize: 10 });
+    aws.scheduler.every(5, LAMBDA, {});
+    await put('a', 1);
+    await aws.advance(20 * HOUR - MINUTE);
+    expect(recurringRuns).toBe(0);
+    await aws.advance(HOUR);
+    expect(recurringRuns).toBeGreaterThan(0);
+  });
 });
 
 describe('DynamoDB', () => {

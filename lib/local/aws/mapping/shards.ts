@@ -1,0 +1,89 @@
+import { hashToFraction } from '../faults.ts';
+import type { StreamEntry } from '../stream.ts';
+
+export const MAX_SHARDS = 16;
+
+/** Lambda's limit on the size of an event. */
+const MAX_BATCH_BYTES = 6_000_000;
+
+/** One shard's records that have not been acknowledged, and the state of their delivery. */
+export class Shard {
+  entries: StreamEntry[] = [];
+  isDelivering = false;
+  /** How many deliveries in a row have acknowledged nothing. */
+  failedDeliveries = 0;
+  /** Set while the next delivery is scheduled. */
+  cancelPoll?: () => void;
+
+  constructor(
+    /** The shard takes the items whose hash lies from here up to the next open shard's `hashFrom`. */
+    readonly hashFrom: number,
+    readonly parent?: Shard,
+  ) {}
+
+  /** A shard waits until its ancestors are empty, which keeps each item's records in order across a split. */
+  get isBlocked(): boolean {
+    return this.parent !== undefined && (this.parent.entries.length > 0 || this.parent.isBlocked);
+  }
+
+  /** Drops the records that were written up to `time`, and returns their number. */
+  trim(time: number): number {
+    const firstKept = this.entries.findIndex((entry) => entry.time > time);
+    const count = firstKept < 0 ? this.entries.length : firstKept;
+    this.entries.splice(0, count);
+    return count;
+  }
+
+  /** The oldest records that fit into one event. The first is included whatever its size. */
+  nextBatch(batchSize: number): StreamEntry[] {
+    const batch: StreamEntry[] = [];
+    let bytes = 0;
+    for (const entry of this.entries.slice(0, batchSize)) {
+      bytes += entry.json.length;
+      if (bytes > MAX_BATCH_BYTES && batch.length > 0) break;
+      batch.push(entry);
+    }
+    return batch;
+  }
+}
+
+/** The shards of a stream. A split closes a shard: it takes no new records, but still delivers those it has. */
+export class Shards implements Iterable<Shard> {
+  /** The shards that take new records, in the order of their hash ranges. */
+  private readonly open: Shard[];
+  private readonly all: Set<Shard>;
+
+  constructor(count: number) {
+    this.open = Array.from({ length: count }, (_, index) => new Shard(index / count));
+    this.all = new Set(this.open);
+  }
+
+  [Symbol.iterator](): Iterator<Shard> {
+    return this.all.values();
+  }
+
+  /** The open shard that takes an item's records. */
+  shardFor(id: string): Shard {
+    const hash = this.open.length > 1 ? hashToFraction(id) : 0;
+    // The first range starts at 0, so there is always a match.
+    return this.open.findLast(({ hashFrom }) => hashFrom <= hash)!;
+  }
+
+  /** Closes an open shard, and gives each half of its range to a new child. */
+  split(shard: Shard): void {
+    const index = this.open.indexOf(shard);
+    if (index < 0 || this.open.length >= MAX_SHARDS) return;
+    const hashTo = this.open[index + 1]?.hashFrom ?? 1;
+    const middle = (shard.hashFrom + hashTo) / 2;
+    const children = [new Shard(shard.hashFrom, shard), new Shard(middle, shard)];
+    this.open.splice(index, 1, ...children);
+    for (const child of children) this.all.add(child);
+  }
+
+  /** Forgets an empty shard if it is closed. Returns the children that were waiting for it. */
+  retire(shard: Shard): Shard[] {
+    if (this.open.includes(shard) || !this.all.has(shard)) return [];
+    this.all.delete(shard);
+    return [...this.all].filter(({ parent }) => parent === shard);
+  }
+}
