@@ -1,17 +1,18 @@
 import { AssetHashType, DockerImage } from 'aws-cdk-lib';
 import { Code, Runtime } from 'aws-cdk-lib/aws-lambda';
 import { packageFile } from '../lib/tooling/bundle/bundle.ts';
-import { bundleLambda, bundleWorkers } from '../lib/tooling/bundle/lambda.ts';
-import type { FunctionPlan } from './plan.ts';
+import { bundleLambda, bundleWorkers, type WorkerCode } from '../lib/tooling/bundle/lambda.ts';
 
-export const RUNTIME = Runtime.NODEJS_24_X;
+export const LAMBDA_RUNTIME = Runtime.NODEJS_24_X;
 
-export function workerCode({ code, codeId }: FunctionPlan): Code {
+/** The bundle of the four Lambdas that run the user's handlers. */
+export function workerAsset(code: WorkerCode, codeId: string): Code {
   const file = 'script' in code ? code.script.file : code.module;
   return asset(`${file} ${codeId}`, (outdir) => bundleWorkers(code, outdir));
 }
 
-export function ownCode(name: 'control' | 'provider'): Code {
+/** The bundle of a Lambda that holds none of the user's code. */
+export function engineAsset(name: 'control' | 'provider'): Code {
   return asset(name, (outdir) => bundleLambda(name, outdir));
 }
 

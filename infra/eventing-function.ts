@@ -1,4 +1,4 @@
-import { Annotations, RemovalPolicy, Stack } from 'aws-cdk-lib';
+import { Annotations, RemovalPolicy } from 'aws-cdk-lib';
 import type { Dashboard, Metric, MetricOptions } from 'aws-cdk-lib/aws-cloudwatch';
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import type { Connections, IConnectable } from 'aws-cdk-lib/aws-ec2';
@@ -8,29 +8,23 @@ import type { IStateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import { Construct } from 'constructs';
 import { UserError } from '../lib/core/errors.ts';
 import type { Metric as MetricName } from '../lib/core/telemetry.ts';
-import type { FunctionSpec } from '../lib/core/spec/spec.ts';
-import { EXPORTED, exportedProps, type ExportedProps } from './couchbase.ts';
+import { exportedProps } from './couchbase.ts';
 import { acknowledge } from './exceptions.ts';
-import { fingerprint } from './fingerprint.ts';
 import { createGate } from './gate.ts';
 import { Lifecycle } from './lifecycle.ts';
 import { createAlarms, createDashboard, functionMetric, type FunctionAlarms } from './monitoring.ts';
-import { joinNeighbours, warnOfCrowdedStream } from './neighbours.ts';
-import { checkLambdaOptions, nameOf } from './options.ts';
-import { planFunction, refuseSecrets, type FunctionPlan } from './plan.ts';
+import { warnOfCrowdedStream } from './neighbours.ts';
+import { planFunction } from './plan.ts';
 import type { CouchbaseExportProps, EventingFunctionProps } from './props.ts';
-import { createStateTable, refuseForeignTable, streamOf } from './tables.ts';
+import { createStateTable } from './tables.ts';
 import { Workers } from './workers.ts';
 
 /** Handlers for a table's changes and for timers, which go live only once their OnDeploy has succeeded. */
 export class EventingFunction extends Construct implements IGrantable, IConnectable {
   /** Deploys a function as Couchbase exported it, with its code, bindings and settings. */
   static fromCouchbaseExport(scope: Construct, id: string, props: CouchbaseExportProps): EventingFunction {
-    return new EventingFunction(
-      scope,
-      id,
-      blaming(`${scope.node.path}/${id}`, () => exportedProps(props)),
-    );
+    const converted = withPathInErrors(`${scope.node.path}/${id}`, () => exportedProps(props));
+    return new EventingFunction(scope, id, converted);
   }
 
   /** The name by which the CLI and the metrics know it. */
@@ -47,7 +41,8 @@ export class EventingFunction extends Construct implements IGrantable, IConnecta
 
   constructor(scope: Construct, id: string, props: EventingFunctionProps) {
     super(scope, id);
-    const { plan, spec } = blaming(this.node.path, () => specify(this, props));
+    const plan = withPathInErrors(this.node.path, () => planFunction(this, props));
+    const { spec } = plan;
     for (const warning of plan.warnings) Annotations.of(this).addWarningV2('tablewake:check', warning);
     warnOfCrowdedStream(this, spec.source.streamArn);
 
@@ -56,12 +51,13 @@ export class EventingFunction extends Construct implements IGrantable, IConnecta
     this.stateTable = createStateTable(this, props);
     this.logGroup = new LogGroup(this, 'Logs', {
       retention: props.logRetention ?? RetentionDays.ONE_MONTH,
-      // Also after a first deploy that failed, when the logs say why.
+      // The logs are kept even when the first deploy is rolled back, because they say why it failed.
       removalPolicy: props.removalPolicy ?? RemovalPolicy.RETAIN,
     });
-    const parts = { props, plan, spec, stateTable: this.stateTable, logGroup: this.logGroup };
+    const parts = { props, plan, stateTable: this.stateTable, logGroup: this.logGroup };
     this.workers = new Workers(this, 'Workers', parts);
-    this.role = this.grantPrincipal = this.workers.role;
+    this.role = this.workers.role;
+    this.grantPrincipal = this.workers.role;
     const lifecycle = new Lifecycle(this, 'Lifecycle', parts, this.workers);
     this.stateMachine = lifecycle.machine;
     createGate(this, parts, this.workers, lifecycle);
@@ -107,28 +103,8 @@ export class EventingFunction extends Construct implements IGrantable, IConnecta
   }
 }
 
-/** Applies every check, and gives the spec that the engine will read. */
-function specify(scope: Construct, props: ExportedProps): { plan: FunctionPlan; spec: FunctionSpec } {
-  const { source, [EXPORTED]: exported } = props;
-  const name = nameOf(scope, props);
-  const streamArn = streamOf(source);
-  checkLambdaOptions(props);
-  const plan = planFunction(props, exported);
-  refuseSecrets(Stack.of(scope).resolve(plan.bindings) as Record<string, unknown>);
-  for (const table of [source, ...plan.reads]) refuseForeignTable(scope, table);
-  joinNeighbours({ scope, name, source, writes: plan.writes });
-  const spec = {
-    name,
-    code: fingerprint(scope, plan.codeId, props.environment),
-    source: { table: source.tableName, streamArn, keyspace: exported?.keyspace },
-    bindings: plan.bindings,
-    settings: plan.settings,
-  };
-  return { plan, spec };
-}
-
-/** An app may have many functions, so a refusal says which. */
-function blaming<T>(path: string, work: () => T): T {
+/** An app may have many functions, so an error starts with the construct path of the one that it is about. */
+function withPathInErrors<T>(path: string, work: () => T): T {
   try {
     return work();
   } catch (error) {

@@ -17,6 +17,10 @@ import { SWEEP_MINUTES } from '../lib/engine/lifecycle/sweep.ts';
 import { METRIC_DIMENSION, METRIC_NAMESPACE } from '../lib/core/spec/deployment.ts';
 
 const LAG_MINUTES = 15;
+const PERIOD_MINUTES = 5;
+/** A dashboard's grid has 24 columns. */
+const FULL_WIDTH = 24;
+const GRAPHS_PER_ROW = 3;
 
 export interface FunctionAlarms {
   /** A change or timer was kept as a failure. */
@@ -37,48 +41,65 @@ export function functionMetric(name: string, metricName: MetricName, options?: M
   });
 }
 
+interface AlarmRule {
+  readonly metric: MetricName;
+  /** The alarm goes off when the metric reaches this within one period. */
+  readonly threshold: number;
+  readonly periodMinutes: number;
+  readonly description: string;
+}
+
 export function createAlarms(
   scope: Construct,
   name: string,
   actions: readonly IAlarmAction[] = [],
 ): FunctionAlarms {
-  const alarm = (metric: MetricName, threshold: number, minutes: number, alarmDescription: string): Alarm => {
+  const alarm = ({ metric, threshold, periodMinutes, description }: AlarmRule): Alarm => {
     const created = new Alarm(scope, `${metric}Alarm`, {
-      metric: functionMetric(name, metric, { period: Duration.minutes(minutes) }),
+      metric: functionMetric(name, metric, { period: Duration.minutes(periodMinutes) }),
       threshold,
       comparisonOperator: ComparisonOperator.GREATER_THAN_OR_EQUAL_TO_THRESHOLD,
       evaluationPeriods: 1,
       treatMissingData: TreatMissingData.NOT_BREACHING,
-      alarmDescription,
+      alarmDescription: description,
     });
     if (actions.length > 0) created.addAlarmAction(...actions);
     return created;
   };
   return {
-    failures: alarm('Failed', 1, 5, `A handler failed. Run "tablewake failures ${name}".`),
-    lag: alarm(
-      'Lag',
-      LAG_MINUTES * MINUTE,
-      5,
-      `Changes wait ${LAG_MINUTES} minutes or more. Run "tablewake status ${name}".`,
-    ),
-    // Every sweep repeats the metric, so the alarm holds until the function is resumed.
-    pausedByRollback: alarm(
-      'PausedByRollback',
-      1,
-      2 * SWEEP_MINUTES,
-      `A stack rollback left the function paused. Run "tablewake status ${name}".`,
-    ),
+    failures: alarm({
+      metric: 'Failed',
+      threshold: 1,
+      periodMinutes: PERIOD_MINUTES,
+      description: `A handler failed. Run "tablewake failures ${name}".`,
+    }),
+    lag: alarm({
+      metric: 'Lag',
+      threshold: LAG_MINUTES * MINUTE,
+      periodMinutes: PERIOD_MINUTES,
+      description: `Changes wait ${LAG_MINUTES} minutes or more. Run "tablewake status ${name}".`,
+    }),
+    pausedByRollback: alarm({
+      metric: 'PausedByRollback',
+      threshold: 1,
+      // Every sweep repeats the metric, so the alarm holds until the function is resumed.
+      periodMinutes: 2 * SWEEP_MINUTES,
+      description: `A stack rollback left the function paused. Run "tablewake status ${name}".`,
+    }),
   };
 }
 
 export function createDashboard(scope: Construct, name: string, alarms?: FunctionAlarms): Dashboard {
   const graph = (title: string, ...metrics: MetricName[]): GraphWidget =>
-    new GraphWidget({ title, width: 8, left: metrics.map((metric) => functionMetric(name, metric)) });
+    new GraphWidget({
+      title,
+      width: FULL_WIDTH / GRAPHS_PER_ROW,
+      left: metrics.map((metric) => functionMetric(name, metric)),
+    });
   const dashboard = new Dashboard(scope, 'Dashboard');
   if (alarms)
     dashboard.addWidgets(
-      new AlarmStatusWidget({ title: name, width: 24, alarms: Object.values(alarms) as Alarm[] }),
+      new AlarmStatusWidget({ title: name, width: FULL_WIDTH, alarms: Object.values(alarms) as Alarm[] }),
     );
   dashboard.addWidgets(
     graph('Calls', 'Handled', 'TimersFired', 'Failed'),

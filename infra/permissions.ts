@@ -14,7 +14,7 @@ const ACTIONS = {
 
 export type Access = keyof typeof ACTIONS;
 
-/** Narrower than CDK's own grants: only the actions that the engine sends. */
+/** Allows only the actions that the engine sends, which are fewer than CDK's own grants would allow. */
 export function grantTable(role: Role, table: ITable, access: readonly Access[]): void {
   const actions = access.flatMap((each) => ACTIONS[each]).map((action) => `dynamodb:${action}`);
   role.addToPolicy(allow(actions, [table.tableArn]));
@@ -28,7 +28,7 @@ export function grantStateTable(role: Role, table: ITable): void {
   role.addToPolicy(allow(['dynamodb:Query'], [`${table.tableArn}/index/${DUE_INDEX.name}`]));
 }
 
-/** Unlike Lambda's default role, it can write to no other log group. */
+/** A role for a Lambda. Unlike the default role, it can write only to the given log group. */
 export function lambdaRole(scope: Construct, id: string, logGroup: ILogGroup): Role {
   const role = new Role(scope, id, { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
   logGroup.grantWrite(role);

@@ -5,17 +5,18 @@ import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import { Provider } from 'aws-cdk-lib/custom-resources';
 import { Construct } from 'constructs';
-import { ownCode, RUNTIME } from './assets.ts';
+import { engineAsset, LAMBDA_RUNTIME } from './assets.ts';
 import { acknowledge } from './exceptions.ts';
 import { allow, lambdaRole } from './permissions.ts';
 
 const ID = 'TablewakeProvider';
 
-/** Answers CloudFormation for all the functions of one stack. */
+/** The custom resource provider that all the functions of one stack share. */
 export class StackProvider extends Construct {
   static of(scope: Construct): StackProvider {
     const stack = Stack.of(scope);
-    return (stack.node.tryFindChild(ID) as StackProvider | undefined) ?? new StackProvider(stack, ID);
+    const existing = stack.node.tryFindChild(ID) as StackProvider | undefined;
+    return existing ?? new StackProvider(stack, ID);
   }
 
   readonly serviceToken: string;
@@ -29,12 +30,12 @@ export class StackProvider extends Construct {
     });
     this.role = lambdaRole(this, 'Role', logGroup);
     this.role.addToPolicy(allow(['cloudformation:DescribeStacks'], [stack.stackId]));
-    const code = ownCode('provider');
+    const code = engineAsset('provider');
     const handler = (id: string, name: string): Lambda =>
       new Lambda(this, id, {
         code,
         handler: `index.${name}`,
-        runtime: RUNTIME,
+        runtime: LAMBDA_RUNTIME,
         architecture: Architecture.ARM_64,
         memorySize: 256,
         timeout: Duration.minutes(2),
@@ -55,8 +56,9 @@ export class StackProvider extends Construct {
   }
 
   /**
-   * A policy of the function's own. A shared one would lose these statements in the update that removes the
-   * function, before the clean-up that sends its Delete.
+   * Lets the provider run one function's state machine, by a policy that belongs to that function. When a function is
+   * removed, CloudFormation first updates the stack and only then sends the Delete. A shared policy would by then
+   * have lost these statements.
    */
   allowToRun(scope: Construct, machine: StateMachine): Policy {
     const policy = new Policy(scope, 'ProviderPolicy', {

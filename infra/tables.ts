@@ -27,12 +27,12 @@ export function createStateTable(
   const { partitionKey, sortKey } = stateSchema('');
   const table = new Table(scope, 'State', {
     partitionKey: attribute(partitionKey),
-    sortKey: attribute(sortKey!),
+    sortKey: sortKey && attribute(sortKey),
     billingMode: BillingMode.PAY_PER_REQUEST,
     encryption: encryptionKey ? TableEncryption.CUSTOMER_MANAGED : TableEncryption.AWS_MANAGED,
     encryptionKey,
     pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
-    // The table of a first deploy that was rolled back holds nothing of worth.
+    // This policy deletes the table only when the first deploy is rolled back, and it then holds nothing of worth.
     removalPolicy: removalPolicy ?? RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
   });
   table.addGlobalSecondaryIndex({
@@ -44,38 +44,44 @@ export function createStateTable(
   return table;
 }
 
-/** The ARN of a stream that can feed a function. An imported table's view type is for the gate to check. */
+/** The ARN of the source's stream. The view type of an imported table is unknown here, so the gate checks it. */
 export function streamOf(source: ITable): string {
   if (typeof source?.tableArn !== 'string')
     throw new UserError(
       '"source" must be a DynamoDB table. For one made elsewhere, use Table.fromTableAttributes().',
     );
-  const [resource, { path }] = [resourceOf(source), source.node];
-  if (resource) {
-    const stream = Stack.of(resource).resolve(resource.streamSpecification) as
-      | { streamViewType?: string }
-      | undefined;
-    const view = stream?.streamViewType;
-    const remedy = `Give it ${resource instanceof CfnTable ? 'stream' : 'dynamoStream'}: StreamViewType.NEW_AND_OLD_IMAGES.`;
-    if (view === undefined) throw new UserError(`The source table ${path} has no stream. ${remedy}`);
-    if (view !== 'NEW_AND_OLD_IMAGES')
-      throw new UserError(
-        `The stream of the source table ${path} is ${view}, and a function needs both images. ${remedy}`,
-      );
-  }
+  const { path } = source.node;
+  const resource = resourceOf(source);
+  if (resource) checkStreamView(resource, path);
   if (source.tableStreamArn) return source.tableStreamArn;
   throw new UserError(
     `The source table ${path} was imported without its stream. Use Table.fromTableAttributes() with tableStreamArn, of a NEW_AND_OLD_IMAGES stream.`,
   );
 }
 
-/** The engine addresses tables by name, so one from elsewhere would be mistaken for a namesake here. */
+function checkStreamView(resource: CfnTable | CfnGlobalTable, path: string): void {
+  const stream = Stack.of(resource).resolve(resource.streamSpecification) as
+    | { streamViewType?: string }
+    | undefined;
+  const view = stream?.streamViewType;
+  if (view === 'NEW_AND_OLD_IMAGES') return;
+  const prop = resource instanceof CfnTable ? 'stream' : 'dynamoStream';
+  const remedy = `Give it ${prop}: StreamViewType.NEW_AND_OLD_IMAGES.`;
+  if (view === undefined) throw new UserError(`The source table ${path} has no stream. ${remedy}`);
+  throw new UserError(
+    `The stream of the source table ${path} is ${view}, and a function needs both images. ${remedy}`,
+  );
+}
+
+/**
+ * Refuses a table in another account or region. The engine addresses tables by name, so it would use a table of the
+ * same name in its own account and region instead.
+ */
 export function refuseForeignTable(scope: Construct, table: ITable): void {
-  // A table imported by its ARN has the environment of the stack that imported it.
-  const [, , , region = '', account = ''] = table.tableArn.split(':');
-  const env = Token.isUnresolved(table.tableArn) ? table.env : { region, account };
+  const location = locationOf(table);
   for (const part of ['account', 'region'] as const) {
-    const [theirs, ours] = [env[part], Stack.of(scope)[part]];
+    const theirs = location[part];
+    const ours = Stack.of(scope)[part];
     if (Token.compareStrings(theirs, ours) !== TokenComparison.DIFFERENT) continue;
     throw new UserError(
       `The table ${table.node.path} is in the ${part} ${theirs}, and the function in ${ours}. Deploy the function beside its tables.`,
@@ -83,7 +89,14 @@ export function refuseForeignTable(scope: Construct, table: ITable): void {
   }
 }
 
-/** Equal for two objects that stand for one table, as far as that can be known at synth. */
+/** A literal ARN is trusted over `env`, because a table imported by its ARN has the `env` of the importing stack. */
+function locationOf(table: ITable): { account: string; region: string } {
+  if (Token.isUnresolved(table.tableArn)) return table.env;
+  const [_arn, _partition, _service, region = '', account = ''] = table.tableArn.split(':');
+  return { account, region };
+}
+
+/** A text that is equal for two objects that stand for the same table, as far as that can be known at synth. */
 export function identityOf(table: ITable): string {
   const given = resourceOf(table)?.tableName;
   return given !== undefined && !Token.isUnresolved(given) ? given : table.tableName;

@@ -1,5 +1,6 @@
 import { checkScript, formatFinding, type Finding } from '../tooling/check/check.ts';
-import { checkExport, loadEntry } from '../tooling/load/entry.ts';
+import { checkExport } from '../tooling/load/check-export.ts';
+import { loadEntry } from '../tooling/load/entry.ts';
 import { UserError } from '../core/errors.ts';
 import { counted } from './format.ts';
 import { print, printJson } from './terminal.ts';
@@ -38,17 +39,19 @@ async function findingsIn(file: string): Promise<Finding[]> {
   const entry = loadEntry(file);
   if (entry.kind === 'script') return checkScript(entry.source, { file });
   if (entry.kind === 'export') return entry.functions.flatMap((fn) => checkExport(file, fn));
-  await (await import('../local/dev/declaration.ts')).declarationOf(file);
+  // A module has no findings. Importing it either succeeds or throws.
+  const { declarationOf } = await import('../local/dev/declaration.ts');
+  await declarationOf(file);
   return [];
 }
 
-function describe({ file, ok, findings, error }: Verdict): string[] {
+function describe({ file, findings, error }: Verdict): string[] {
   if (error !== undefined) return [error];
-  const errors = findings.filter(({ severity }) => severity === 'error').length;
-  const verdict = !ok
-    ? `will not run, with ${counted(errors, 'error')}`
-    : findings.length > 0
-      ? `ok, with ${counted(findings.length, 'warning')}`
-      : 'ok';
-  return [...findings.map(formatFinding), `${file}: ${verdict}`];
+  return [...findings.map(formatFinding), `${file}: ${summarise(findings)}`];
+}
+
+function summarise(findings: readonly Finding[]): string {
+  const errors = findings.filter(({ severity }) => severity === 'error');
+  if (errors.length > 0) return `will not run, with ${counted(errors.length, 'error')}`;
+  return findings.length > 0 ? `ok, with ${counted(findings.length, 'warning')}` : 'ok';
 }

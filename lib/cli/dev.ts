@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { keyAttributes, type KeySchema, type TableSchema } from '../core/items/item.ts';
+import type { LogEntry } from '../core/telemetry.ts';
 import { appPlan } from '../local/dev/app-plan.ts';
 import { Dev, type DevSettings } from '../local/dev/dev.ts';
 import { filePlan } from '../local/dev/file-plan.ts';
@@ -37,6 +38,7 @@ export async function dev(file: string | undefined, options: DevOptions): Promis
   await once(signal, 'abort');
 }
 
+/** Gives undefined if the user interrupts it. */
 async function planApp(options: DevOptions, signal: AbortSignal): Promise<DevPlan | undefined> {
   try {
     const stacks = await withProgress(
@@ -56,15 +58,23 @@ const listener: DevSettings['listener'] = {
   applied: (name, { ok, message, ms }) =>
     say(name, hanging(ok ? `${message} (${ms} ms)` : `Not deployed: ${message}`)),
   logged(name, entry) {
-    // A save tells its own outcome. Only the executions of commands are named after what they do.
-    const repeats = entry.execution ? !/:(deploy|pause|resume|undeploy)-[^:]*$/.test(entry.execution) : false;
-    if (!repeats && !(entry.source === 'tablewake' && entry.message === 'OnDeploy failed'))
-      say(name, entryText(entry));
+    if (!repeatsOutcome(entry)) say(name, entryText(entry));
   },
 };
 
+/**
+ * Whether a log entry only repeats how a save ended, which `applied` prints. A save's entries are told apart by their
+ * execution, because only an execution that a command started is named after its operation.
+ */
+function repeatsOutcome({ execution, source, message }: LogEntry): boolean {
+  if (source === 'tablewake' && message === 'OnDeploy failed') return true;
+  if (!execution) return false;
+  return !/:(deploy|pause|resume|undeploy)-[^:]*$/.test(execution);
+}
+
 function say(name: string, text: string): void {
-  print(`${new Date().toTimeString().slice(0, 8)}  ${name}  ${text}`);
+  const time = new Date().toTimeString().slice(0, 'hh:mm:ss'.length);
+  print(`${time}  ${name}  ${text}`);
 }
 
 function describeTable(table: TableSchema): string {

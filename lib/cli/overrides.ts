@@ -23,6 +23,7 @@ export function overridesFrom({ bind, constant, url, secret, allowRemote }: Bind
   };
 }
 
+/** A constant is JSON, or else plain text. Text that starts like JSON is refused, as the shell may have mangled it. */
 function constantFrom(name: string, text: string): unknown {
   try {
     return JSON.parse(text);

@@ -1,21 +1,19 @@
 /**
- * A function as plain data. The construct, the export reader and `simulate()` each build one, and the
- * engine reads nothing else. Two equal specs are the same revision.
+ * A function as plain data, which is all that the engine knows about it. Two equal specs are the same revision.
+ * The construct, `simulate()`, `run` and `dev` all build theirs in tooling/load/build-spec.ts.
  */
 export interface FunctionSpec {
   readonly name: string;
-  /** Identifies the handlers' code. A worker that carries other code handles nothing. */
+  /** Identifies the handlers' code and its environment variables. A worker with another id handles nothing. */
   readonly code: string;
-  /** A digest of the user's environment variables, so that a change to them passes the gate too. */
-  readonly environment?: string;
   readonly source: SourceSpec;
-  readonly bindings: Readonly<Record<string, BindingSpec>>;
+  readonly bindings: BindingSpecs;
   readonly settings: Settings;
 }
 
 export interface SourceSpec {
   readonly table: string;
-  /** The stream that the mapping reads. */
+  /** The stream that the event source mapping reads. */
   readonly streamArn: string;
   /** What a script sees as `meta.keyspace`. By default the bucket is named after the table. */
   readonly keyspace?: Keyspace;
@@ -27,6 +25,13 @@ export interface Keyspace {
   readonly collection_name: string;
 }
 
+/** A function's bindings, by the names under which its handlers see them. */
+export type BindingSpecs = Readonly<Record<string, BindingSpec>>;
+
+/**
+ * The one shape that a binding has inside tablewake. What users write is converted to it at the edge: in
+ * infra/binding.ts, local/simulator/read-options.ts, local/dev/bindings.ts and tooling/load/export-bindings.ts.
+ */
 export type BindingSpec = TableBinding | UrlBinding | ConstantBinding;
 
 export interface TableBinding {
@@ -54,10 +59,11 @@ export interface ConstantBinding {
   readonly value: unknown;
 }
 
+/** The default and the limits of each setting are in settings.ts. */
 export interface Settings {
   readonly feedBoundary: 'from_now' | 'everything';
   readonly onDeployTimeoutMs: number;
-  /** The time that one call of any other handler may take. */
+  /** The time that one call of any handler but OnDeploy may take. */
   readonly timeoutMs: number;
   /** How often a call that threw runs again before it is kept as a failure. */
   readonly retries: number;

@@ -1,28 +1,29 @@
 import { resolve } from 'node:path';
 import { formatFinding } from '../../tooling/check/check.ts';
 import { loadEntry } from '../../tooling/load/entry.ts';
+import type { InferredBindings } from '../../tooling/load/infer-bindings.ts';
 import { messageOf, UserError } from '../../core/errors.ts';
-import type { FunctionSpec } from '../../core/spec/spec.ts';
 import { readControl } from '../../engine/state/control.ts';
 import type { LocalAws } from '../aws/local-aws.ts';
-import type { LocalCode } from '../simulator/code.ts';
 import { LocalFunction } from '../simulator/local-function.ts';
-import { prepare } from '../simulator/prepare.ts';
+import { buildRevision, prepare, type LocalRevision, type Prepared } from '../simulator/prepare.ts';
+import { LocalSecrets } from '../simulator/secrets.ts';
+import { boundTables } from '../simulator/table-names.ts';
 import { bind, type Overrides } from './bindings.ts';
 import type { RefusingServer } from './refusing-server.ts';
 import type { LogEntry } from '../../core/telemetry.ts';
 import { DevLogGroup } from './log-group.ts';
-import type { InferredBindings } from './inferred-bindings.ts';
+import { inferBindings } from './inferred-bindings.ts';
 import type { PlannedFunction } from './plan.ts';
 import { FileWatcher } from './file-watcher.ts';
-import { suspectFiles } from './suspect-files.ts';
+import { filesToFix } from './files-to-fix.ts';
 import type { DevTables } from './tables.ts';
 
-/** Hears what happens to each function, by its name. */
+/** Is told what happens to each function. `name` is the function's. */
 export interface Listener {
   logged(name: string, entry: LogEntry): void;
   warned(name: string, warning: string): void;
-  /** A save, or the first deploy, has come to its end. */
+  /** The first deploy, or one that a save started, has ended. */
   applied(name: string, outcome: { ok: boolean; message: string; ms: number }): void;
 }
 
@@ -34,15 +35,16 @@ export interface DevServices {
   readonly listener: Listener;
 }
 
-/** A function in `dev`, which follows its files. */
+/** A function in `dev`. It is deployed again whenever one of its files is saved. */
 export class DevFunction {
-  /** What its file called for when it was last read. */
-  needs?: InferredBindings;
+  /** The bindings that its file called for when it was last read. */
+  inferredBindings?: InferredBindings;
   private readonly fileWatcher = new FileWatcher(
     () => void this.redeploy(),
     (error) => this.warn(`Saves may go unnoticed: ${messageOf(error)}`),
   );
   private files: ReadonlySet<string>;
+  /** The last notes on its bindings, which the next save does not repeat. */
   private notes: readonly string[] = [];
   private work: Promise<void> = Promise.resolve();
   private queued = false;
@@ -50,32 +52,34 @@ export class DevFunction {
 
   private constructor(
     private readonly plan: PlannedFunction,
-    private readonly around: DevServices,
+    private readonly services: DevServices,
     readonly local: LocalFunction,
     readonly logGroup: DevLogGroup,
   ) {
     this.files = new Set([resolve(plan.entry)]);
   }
 
-  static async create(plan: PlannedFunction, around: DevServices): Promise<DevFunction> {
+  static async create(plan: PlannedFunction, services: DevServices): Promise<DevFunction> {
     const { name, batchSize } = plan;
-    const logGroup = new DevLogGroup(name, (entry) => around.listener.logged(name, entry));
-    const local = await LocalFunction.create(around.aws, { name, batchSize, telemetry: logGroup });
-    return new DevFunction(plan, around, local, logGroup);
+    const logGroup = new DevLogGroup(name, (entry) => services.listener.logged(name, entry));
+    const local = await LocalFunction.create(services.aws, { name, batchSize, telemetry: logGroup });
+    return new DevFunction(plan, services, local, logGroup);
   }
 
   get name(): string {
     return this.plan.name;
   }
 
-  /** One runs at a time, and all the saves made meanwhile become one more. */
+  /** One deploy runs at a time. All the saves that are made while it runs lead to a single further deploy. */
   redeploy(): Promise<void> {
-    if (this.queued) return this.work;
-    this.queued = true;
-    return (this.work = this.work.then(() => this.attempt()));
+    if (!this.queued) {
+      this.queued = true;
+      this.work = this.work.then(() => this.deploy());
+    }
+    return this.work;
   }
 
-  /** Takes no more saves. It resolves when the one under way has ended, which closing the `LocalAws` hastens. */
+  /** Ignores further saves, and waits for a deploy that is under way. Closing the `LocalAws` ends that one sooner. */
   async close(): Promise<void> {
     this.closed = true;
     await this.work;
@@ -83,57 +87,65 @@ export class DevFunction {
     this.local.close();
   }
 
-  private async attempt(): Promise<void> {
+  private async deploy(): Promise<void> {
     this.queued = false;
     if (this.closed) return;
     const startedAt = Date.now();
-    const tell = (ok: boolean, message: string): void => {
-      if (!this.closed) this.around.listener.applied(this.name, { ok, message, ms: Date.now() - startedAt });
+    const report = (ok: boolean, message: string): void => {
+      if (!this.closed)
+        this.services.listener.applied(this.name, { ok, message, ms: Date.now() - startedAt });
     };
     try {
       await this.fileWatcher.watch(this.files);
-      const [spec, code] = await this.build().catch((error: unknown) => this.explainUnbuilt(error));
-      if (this.closed) code.discard?.();
-      else tell(true, await this.local.apply(spec, code));
+      const { spec, code } = await this.build().catch((error: unknown) => this.failBuild(error));
+      if (this.closed) {
+        code.discard?.();
+        return;
+      }
+      const message = await this.local.apply(spec, code);
+      report(true, message);
     } catch (error) {
       if (!(error instanceof UserError) && !this.closed) throw error;
-      tell(false, messageOf(error));
+      report(false, messageOf(error));
     }
   }
 
-  private async build(): Promise<[FunctionSpec, LocalCode]> {
-    const { name, entry, source, environment } = this.plan;
-    const { aws, tables, overrides, refusingServer } = this.around;
-    this.needs = await this.plan.needs(loadEntry(entry));
-    const { bindings, notes } = bind(this.needs, overrides, refusingServer);
-    const prepared = prepare({ entry, function: this.plan.function, bindings, environment });
-    for (const note of notes) if (!this.notes.includes(note)) this.warn(note);
-    for (const finding of prepared.warnings) this.warn(formatFinding(finding));
-    this.notes = notes;
+  private async build(): Promise<LocalRevision> {
+    const { name, entry, source, keyspace } = this.plan;
+    const { aws, tables } = this.services;
+    const prepared = await this.readAndCheck();
+    for (const table of Object.values(boundTables(prepared.bindings))) await tables.ensure(table);
+    const revision = buildRevision(aws, prepared, name, { table: source, keyspace });
 
-    for (const binding of Object.values(prepared.spec.bindings))
-      if (binding.kind === 'table') await tables.ensure(binding.table);
-    for (const [id, value] of prepared.secrets) aws.secrets.set(id, value);
-    const streamArn = aws.dynamodb.tables.get(source)?.stream?.arn ?? '';
-    const code = prepared.code();
-    this.files = new Set(
-      [entry, ...(code.runtime === 'module' ? code.files : [])].map((file) => resolve(file)),
-    );
+    const imported = revision.code.runtime === 'module' ? revision.code.files : [];
+    this.files = new Set([entry, ...imported].map((file) => resolve(file)));
     await this.fileWatcher.watch(this.files);
-    const spec: FunctionSpec = {
-      ...prepared.spec,
-      name,
-      code: code.id,
-      source: { table: source, streamArn, keyspace: this.plan.keyspace ?? prepared.exported?.keyspace },
-      settings: this.plan.settings ?? prepared.spec.settings,
-    };
-    return [spec, code];
+    return revision;
   }
 
-  /** The mend may be made in a file that was not imported before, or that does not exist yet. */
-  private async explainUnbuilt(error: unknown): Promise<never> {
+  private async readAndCheck(): Promise<Prepared> {
+    const { plan } = this;
+    const { overrides, refusingServer } = this.services;
+    const entry = loadEntry(plan.entry);
+    const secrets = new LocalSecrets();
+    this.inferredBindings = await inferBindings(entry, plan, secrets);
+    const { bindings, notes } = bind(this.inferredBindings, { overrides, refusingServer, secrets });
+    const { settings, environment } = plan;
+    const prepared = prepare({ entry, function: plan.function, bindings, secrets, settings, environment });
+
+    for (const note of notes) if (!this.notes.includes(note)) this.warn(note);
+    this.notes = notes;
+    for (const finding of prepared.warnings) this.warn(formatFinding(finding));
+    return prepared;
+  }
+
+  /**
+   * Rethrows the error with the state that the function is left in. It first watches more files, because the user may
+   * make the fix in a file that was not imported before, or that does not exist yet.
+   */
+  private async failBuild(error: unknown): Promise<never> {
     if (!(error instanceof UserError)) throw error;
-    const { files, incomplete } = suspectFiles(this.plan.entry);
+    const { files, incomplete } = filesToFix(this.plan.entry);
     this.files = new Set([...this.files, ...files]);
     await this.fileWatcher.watch(this.files, incomplete);
     const { state } = await readControl(this.local.state);
@@ -143,6 +155,6 @@ export class DevFunction {
   }
 
   private warn(warning: string): void {
-    this.around.listener.warned(this.name, warning);
+    this.services.listener.warned(this.name, warning);
   }
 }

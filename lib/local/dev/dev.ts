@@ -12,6 +12,7 @@ import { serveOperators } from './services.ts';
 import { DevTables } from './tables.ts';
 
 const DEFAULT_PORT = 8642;
+const ANY_FREE_PORT = 0;
 
 export interface DevSettings {
   readonly port?: number;
@@ -20,10 +21,10 @@ export interface DevSettings {
   readonly listener: Listener & { created(table: TableSchema): void };
 }
 
-/** A local AWS that lasts, with a plan's tables and functions on it. */
+/** The server behind `tablewake dev`: a local AWS with a plan's tables and functions on it. */
 export class Dev implements AsyncDisposable {
   readonly functions: DevFunction[] = [];
-  private readonly stops: (() => void)[] = [];
+  private readonly cleanups: (() => void)[] = [];
 
   private constructor(
     readonly aws: LocalAws,
@@ -32,7 +33,9 @@ export class Dev implements AsyncDisposable {
   ) {}
 
   static async start(settings: DevSettings): Promise<Dev> {
-    return new Dev(await listen(settings.port), await RefusingServer.start(), settings);
+    const aws = await listen(settings.port);
+    const refusingServer = await RefusingServer.start();
+    return new Dev(aws, refusingServer, settings);
   }
 
   /** A function that fails to deploy does not stop the others, and waits for its next save. */
@@ -47,52 +50,55 @@ export class Dev implements AsyncDisposable {
     }
     if (signal.aborted) return;
     serveOperators(aws, functions);
-    this.stops.push(writePidFile(aws.endpoint, process.cwd()), letRealTimeCatchUp(aws), this.reportLoops());
+    this.cleanups.push(
+      writePidFile(aws.endpoint, process.cwd()),
+      letRealTimeCatchUp(aws),
+      this.reportLoops(),
+    );
 
     const interrupted = new Promise((resolve) => signal.addEventListener('abort', resolve));
     await Promise.race([interrupted, Promise.all(functions.map((fn) => fn.redeploy()))]);
-    const needs = functions.flatMap((fn) => fn.needs ?? []);
-    if (signal.aborted || needs.length < functions.length) return;
-    checkOverrides(needs, overrides);
-    const free = tables.names.filter((name) => !plan.tables.some(({ schema }) => schema.name === name));
-    const stray = [...keys.keys()].find((name) => !free.includes(name));
-    if (stray !== undefined)
-      throw new UserError(
-        `--keys cannot apply to ${stray}. The tables without keys of their own are: ${free.join(', ') || 'none'}.`,
-      );
+    if (signal.aborted) return;
+
+    // An option can be called unused only once the file of every function has been read.
+    const inferred = functions.flatMap((fn) => fn.inferredBindings ?? []);
+    if (inferred.length < functions.length) return;
+    checkOverrides(inferred, overrides);
+    tables.checkKeysWereUsed();
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    for (const stop of this.stops) stop();
+    for (const cleanup of this.cleanups) cleanup();
     this.refusingServer[Symbol.dispose]();
     await Promise.all([...this.functions.map((fn) => fn.close()), this.aws.close()]);
   }
 
-  /** The mapping halts on an endless write loop, and nobody here calls `settle()` to hear of it. */
+  /** A mapping halts on an endless write loop. A test learns of that from `settle()`, but `dev` has to poll. */
   private reportLoops(): () => void {
-    const told = new Set<Error>();
-    const ticks = setInterval(() => {
+    const reported = new Set<Error>();
+    const interval = setInterval(() => {
       for (const { name, local } of this.functions) {
         const loop = local.mapping?.loop;
-        if (!loop || told.has(loop)) continue;
-        told.add(loop);
+        if (!loop || reported.has(loop)) continue;
+        reported.add(loop);
         this.settings.listener.warned(
           name,
           `${loop.message} No more changes reach it until "dev" is restarted.`,
         );
       }
     }, SECOND);
-    return () => clearInterval(ticks);
+    return () => clearInterval(interval);
   }
 }
 
+/** Falls back to any free port, unless the user asked for a particular one. */
 async function listen(port: number | undefined): Promise<LocalAws> {
   try {
     return await LocalAws.start({ port: port ?? DEFAULT_PORT, recurrence: 'always' });
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     if (code !== 'EADDRINUSE' && code !== 'EACCES') throw error;
-    if (port === undefined) return listen(0);
+    if (port === undefined) return listen(ANY_FREE_PORT);
     throw new UserError(
       `Port ${port} is ${code === 'EACCES' ? 'not allowed' : 'in use'}. Choose another with --port.`,
     );

@@ -1,25 +1,27 @@
 import { parse } from 'node:path';
-import { keyspaceName, loadEntry, pickFunction } from '../../tooling/load/entry.ts';
-import { SOURCE, tableName } from '../simulator/prepare.ts';
-import { needsOf } from './inferred-bindings.ts';
+import { loadEntry, pickFunction } from '../../tooling/load/entry.ts';
+import { keyspaceName } from '../../tooling/load/export.ts';
+import { SOURCE, tableName } from '../simulator/table-names.ts';
 import type { DevPlan, PlannedFunction } from './plan.ts';
 
-/** The functions in one file. Only an export can have several, and then no table can be called `source`. */
+/** The functions in one file, or `only` the one of that name. Only an export can have several. */
 export function filePlan(file: string, only?: string): DevPlan {
   const entry = loadEntry(file);
-  const planned = (name: string, source: string, exported?: string): PlannedFunction => ({
-    name: name.replace(/[^\p{L}\p{N}_-]+/gu, '-'),
-    entry: file,
-    function: exported,
-    source,
-    needs: (saved) => needsOf(saved, exported, source),
-  });
-  if (entry.kind !== 'export') return { tables: [], functions: [planned(parse(file).name, SOURCE)] };
+  if (entry.kind !== 'export') {
+    const name = functionName(parse(file).name);
+    return { tables: [], functions: [{ name, entry: file, source: SOURCE }] };
+  }
+
   const names = only === undefined ? entry.functions.map(({ name }) => name) : [only];
-  const functions = names
-    .map((name) => pickFunction(entry, name))
-    .map(({ name, keyspace }) =>
-      planned(name, names.length > 1 ? tableName(keyspaceName(keyspace)) : SOURCE, name),
-    );
+  const functions = names.map((name): PlannedFunction => {
+    const { keyspace } = pickFunction(entry, name);
+    // Several functions may listen to different keyspaces, so none of their tables can be called `source`.
+    const source = names.length > 1 ? tableName(keyspaceName(keyspace)) : SOURCE;
+    return { name: functionName(name), entry: file, function: name, source };
+  });
   return { tables: [], functions };
+}
+
+function functionName(text: string): string {
+  return text.replace(/[^\p{L}\p{N}_-]+/gu, '-');
 }

@@ -1,11 +1,9 @@
-import type { Entry } from '../../tooling/load/entry.ts';
 import type { TableSchema } from '../../core/items/item.ts';
-import type { Keyspace, Settings } from '../../core/spec/spec.ts';
-import type { InferredBindings } from './inferred-bindings.ts';
+import type { BindingSpecs, Keyspace, Settings } from '../../core/spec/spec.ts';
 
 /** What `dev` is to run. */
 export interface DevPlan {
-  /** Those that a template defines. Any other that a function names is made when it is needed. */
+  /** The tables that a template defines. Any other table that a function names is created when it is needed. */
   readonly tables: readonly PlannedTable[];
   readonly functions: readonly PlannedFunction[];
 }
@@ -18,15 +16,17 @@ export interface PlannedTable {
 
 export interface PlannedFunction {
   readonly name: string;
+  /** The path of the script, module or export. It is read again at every save. */
   readonly entry: string;
   /** Which function of an export. */
   readonly function?: string;
+  /** The name of the table that it listens to. */
   readonly source: string;
   readonly keyspace?: Keyspace;
   readonly environment?: Readonly<Record<string, string>>;
   readonly batchSize?: number;
-  /** Left out, they come from the file. */
+  /** The bindings in its template. Without a template, they are inferred from the file at every save. */
+  readonly bindings?: BindingSpecs;
+  /** The settings in its template. Without a template, they are those of the export, or the defaults. */
   readonly settings?: Settings;
-  /** Asked at every save. */
-  needs(entry: Entry): Promise<InferredBindings>;
 }

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 
-/** Where a URL binding points when it may not reach its own address. It hangs up on every request. */
+/** Hangs up on every request. A URL binding or an AWS client points here when it may not reach its own address. */
 export class RefusingServer implements Disposable {
   private constructor(
     private readonly server: Server,
@@ -12,10 +12,12 @@ export class RefusingServer implements Disposable {
   static async start(): Promise<RefusingServer> {
     const server = createServer(({ socket }) => socket.destroy());
     await once(server.listen(0, '127.0.0.1'), 'listening');
-    return new RefusingServer(server, `http://127.0.0.1:${(server.address() as AddressInfo).port}`);
+    const { port } = server.address() as AddressInfo;
+    return new RefusingServer(server, `http://127.0.0.1:${port}`);
   }
 
   [Symbol.dispose](): void {
-    this.server.close().closeAllConnections();
+    this.server.close();
+    this.server.closeAllConnections();
   }
 }

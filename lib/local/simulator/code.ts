@@ -2,20 +2,29 @@ import { randomUUID } from 'node:crypto';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { bundleThread, packageFile } from '../../tooling/bundle/bundle.ts';
+import { bundleThread, outputText, packageFile } from '../../tooling/bundle/bundle.ts';
 import { bundleUserCode } from '../../tooling/bundle/module.ts';
+import type { ModuleEntry, ScriptEntry } from '../../tooling/load/entry.ts';
 import type { Handlers } from '../../engine/calls/handlers.ts';
 import { digest } from '../../core/items/content.ts';
 import type { Definition } from '../../runtimes/module/define.ts';
 import { ModuleHandlers } from '../../runtimes/module/handlers.ts';
 import { ScriptHandlers } from '../../runtimes/script/handlers.ts';
-import type { ScriptSource } from '../../runtimes/script/messages.ts';
 import { Spawner } from '../../runtimes/script/spawner.ts';
 import { DEFAULT_MEMORY_MB } from '../../core/spec/settings.ts';
 import type { Runtime } from '../../core/spec/spec.ts';
 import type { Revision } from '../../engine/state/control.ts';
 import type { Environment } from '../aws/lambda.ts';
+import { offlineEnvironment } from './environment.ts';
 import { ThreadedModule } from './threaded-module.ts';
+
+/** The code of one function, in any of the forms that local mode can run. */
+export type LocalEntry = ScriptEntry | ModuleEntry | DefinitionEntry;
+
+export interface DefinitionEntry {
+  readonly kind: 'definition';
+  readonly definition: Definition;
+}
 
 /** The user's code, ready for local Lambdas to carry. */
 export interface LocalCode {
@@ -24,18 +33,30 @@ export interface LocalCode {
   /** The files that it was made from. */
   readonly files: readonly string[];
   handlers(revision: Revision, process: Environment & { readonly skew: Float64Array }): Handlers;
-  /** Removes what it keeps on disk. */
+  /** Removes its bundle from the disk. */
   discard?(): void;
 }
 
-export function scriptCode(script: ScriptSource): LocalCode {
+/** Only a module in a file sees `variables`. */
+export function buildCode(entry: LocalEntry, variables: Readonly<Record<string, string>> = {}): LocalCode {
+  switch (entry.kind) {
+    case 'script':
+      return scriptCode(entry);
+    case 'definition':
+      return definitionCode(entry.definition);
+    case 'module':
+      return moduleCode(entry.file, variables);
+  }
+}
+
+function scriptCode({ source, file }: ScriptEntry): LocalCode {
   return {
-    id: digest(script.source),
+    id: digest(source),
     runtime: 'script',
-    files: [script.file],
+    files: [file],
     handlers: (revision, { clock }) =>
       new ScriptHandlers({
-        script,
+        script: { source, file },
         revision,
         clock,
         spawner: new Spawner(bundleThread(), DEFAULT_MEMORY_MB),
@@ -43,10 +64,11 @@ export function scriptCode(script: ScriptSource): LocalCode {
   };
 }
 
+/** A definition has no text to digest, so each object gets a random id when it is first seen. */
 const definitionIds = new WeakMap<Definition, string>();
 
-/** It runs in this thread, where a test can share variables with it, and where a busy loop cannot be stopped. */
-export function definitionCode(definition: Definition): LocalCode {
+/** A definition runs in this thread. A test can share variables with it, but a busy loop in it cannot be stopped. */
+function definitionCode(definition: Definition): LocalCode {
   const id = definitionIds.get(definition) ?? randomUUID();
   definitionIds.set(definition, id);
   return {
@@ -57,31 +79,17 @@ export function definitionCode(definition: Definition): LocalCode {
   };
 }
 
-export function moduleCode(entry: string, variables: Readonly<Record<string, string>> = {}): LocalCode {
-  const contents = `import { serveModule } from ${JSON.stringify(packageFile('lib/local/simulator/module-thread'))};
-    serveModule(() => import(${JSON.stringify(resolve(entry))}));`;
+/** A module is bundled into a temporary folder, and runs in a thread of its own. */
+function moduleCode(entry: string, variables: Readonly<Record<string, string>>): LocalCode {
   const folder = mkdtempSync(join(tmpdir(), 'tablewake-'));
-  const [file, discard] = [
-    join(folder, 'module.mjs'),
-    (): void => rmSync(folder, { recursive: true, force: true }),
-  ];
+  const file = join(folder, 'module.mjs');
+  const discard = (): void => rmSync(folder, { recursive: true, force: true });
   try {
-    const { outputFiles, metafile } = bundleUserCode({
-      stdin: { contents, resolveDir: process.cwd() },
-      outfile: file,
-      sourcemap: 'inline',
-      sourcesContent: false,
-      write: false,
-      metafile: true,
-    });
-    const { text } = outputFiles[0]!;
-    writeFileSync(file, text);
+    const { id, files } = bundleModule(entry, file);
     return {
-      id: digest(text.slice(0, text.lastIndexOf('//# sourceMappingURL='))),
+      id,
       runtime: 'module',
-      files: Object.keys(metafile.inputs)
-        .filter((input) => input !== '<stdin>' && !input.includes('node_modules'))
-        .map((input) => resolve(input)),
+      files,
       handlers: (revision, { aws, skew, kill }) =>
         new ThreadedModule({
           file,
@@ -89,7 +97,7 @@ export function moduleCode(entry: string, variables: Readonly<Record<string, str
           skew,
           kill,
           memoryMb: DEFAULT_MEMORY_MB,
-          environment: { ...localEnvironment(aws), ...variables },
+          environment: { ...offlineEnvironment(aws.endpoint, aws.credentials), ...variables },
         }),
       discard,
     };
@@ -99,18 +107,24 @@ export function moduleCode(entry: string, variables: Readonly<Record<string, str
   }
 }
 
-/** The module's own AWS clients reach the local endpoint, and never the user's account. */
-function localEnvironment({ endpoint, region, credentials }: Environment['aws']): Record<string, string> {
-  const inherited = Object.entries(process.env as Record<string, string>).filter(
-    ([name]) => !name.startsWith('AWS_'),
+function bundleModule(entry: string, outfile: string): Pick<LocalCode, 'id' | 'files'> {
+  const contents = `import { serveModule } from ${JSON.stringify(packageFile('lib/local/simulator/module-thread'))};
+    serveModule(() => import(${JSON.stringify(resolve(entry))}));`;
+  const result = bundleUserCode({
+    stdin: { contents, resolveDir: process.cwd() },
+    outfile,
+    sourcemap: 'inline',
+    sourcesContent: false,
+    write: false,
+    metafile: true,
+  });
+  const text = outputText(result);
+  writeFileSync(outfile, text);
+
+  // The source map changes when a comment moves a line, and that should not make a new revision.
+  const withoutSourceMap = text.slice(0, text.lastIndexOf('//# sourceMappingURL='));
+  const inputs = Object.keys(result.metafile.inputs).filter(
+    (input) => input !== '<stdin>' && !input.includes('node_modules'),
   );
-  return {
-    ...Object.fromEntries(inherited),
-    AWS_ENDPOINT_URL: endpoint,
-    AWS_REGION: region,
-    AWS_ACCESS_KEY_ID: credentials.accessKeyId,
-    AWS_SECRET_ACCESS_KEY: credentials.secretAccessKey,
-    AWS_EC2_METADATA_DISABLED: 'true',
-    AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
-  };
+  return { id: digest(withoutSourceMap), files: inputs.map((input) => resolve(input)) };
 }

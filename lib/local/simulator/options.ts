@@ -25,7 +25,7 @@ export interface FunctionOptions {
   readonly timerContextSize?: number;
   /** In bytes. @default 100 MB */
   readonly maxResponseSize?: number;
-  /** For a module given by `entry`. */
+  /** Environment variables for a module given by `entry`. */
   readonly environment?: Readonly<Record<string, string>>;
 }
 
@@ -59,7 +59,7 @@ interface Login {
   readonly password: string;
 }
 
-/** A name alone is a string attribute. */
+/** A name without a type means a string attribute. */
 export type KeyOption = string | { readonly name: string; readonly type: 'S' | 'N' | 'B' };
 
 export interface KeysOption {

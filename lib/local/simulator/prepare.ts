@@ -1,179 +1,102 @@
-import { assertFindings, assertScript, checkBindingNames, type Finding } from '../../tooling/check/check.ts';
+// The way from a user's code to a deployable revision that `simulate()`, `run` and `dev` share.
+import type { BindingSpec, BindingSpecs, FunctionSpec, Settings, SourceSpec } from '../../core/spec/spec.ts';
+import { checkDefinition } from '../../runtimes/module/check.ts';
 import {
-  checkExport,
-  keyspaceName,
-  loadEntry,
-  pickFunction,
-  type ExportedFunction,
-} from '../../tooling/load/entry.ts';
-import { UserError } from '../../core/errors.ts';
-import { digest } from '../../core/items/content.ts';
-import { checkDeclaredBindings, checkDefinition } from '../../runtimes/module/check.ts';
-import { checkBindingValues } from '../../engine/lifecycle/check-bindings.ts';
-import { resolveSettings } from '../../core/spec/settings.ts';
-import type {
-  BindingSpec,
-  Runtime,
-  FunctionSpec,
-  Keyspace,
-  Settings,
-  UrlBinding,
-} from '../../core/spec/spec.ts';
-import { definitionCode, moduleCode, scriptCode, type LocalCode } from './code.ts';
-import type { BindingOption, FunctionOptions, UrlOption } from './options.ts';
+  buildSpec,
+  checkFunction,
+  codeIdWithEnvironment,
+  type CheckedFunction,
+  type CodeToCheck,
+} from '../../tooling/load/build-spec.ts';
+import { exportedScript, pickFunction, type Entry } from '../../tooling/load/entry.ts';
+import { exportBindings } from '../../tooling/load/export-bindings.ts';
+import type { ExportedFunction } from '../../tooling/load/export.ts';
+import type { LocalAws } from '../aws/local-aws.ts';
+import { buildCode, type DefinitionEntry, type LocalCode, type LocalEntry } from './code.ts';
+import type { LocalSecrets } from './secrets.ts';
+import { tableForKeyspace } from './table-names.ts';
 
-export const SOURCE = 'source';
+export interface LocalInput {
+  readonly entry: Entry | DefinitionEntry;
+  /** Which function of an export with several. */
+  readonly function?: string;
+  /** An export whose script `entry` replaces. Its bindings and settings stay. */
+  readonly inherited?: ExportedFunction;
+  /** They are added to those of an export, and replace those of the same name. */
+  readonly bindings: BindingSpecs;
+  /** The secrets that `bindings` name. Those of an export are added to it. */
+  readonly secrets: LocalSecrets;
+  readonly settings?: Partial<Settings>;
+  readonly environment?: Readonly<Record<string, string>>;
+}
 
-/** A function that has passed every check that needs no table. */
-export interface Prepared {
-  readonly spec: Omit<FunctionSpec, 'name' | 'source' | 'code'>;
-  readonly runtime: Runtime;
+/** A checked function, with all that it takes to deploy it on a `LocalAws`. */
+export interface Prepared extends CheckedFunction {
+  readonly entry: LocalEntry;
   readonly exported?: ExportedFunction;
-  /** Each call makes one that its receiver may discard. */
-  readonly code: () => LocalCode;
-  readonly secrets: ReadonlyMap<string, string>;
-  /** Other names for tables: an export's keyspaces. */
-  readonly tableNames: ReadonlyMap<string, string>;
-  readonly warnings: readonly Finding[];
+  readonly secrets: LocalSecrets;
+  readonly environment?: Readonly<Record<string, string>>;
 }
 
-/**
- * Turns the simulator's options into a spec, with the checks that the construct applies. A new script for
- * an export keeps the `inherited` bindings and settings.
- */
-export function prepare(options: FunctionOptions, inherited?: ExportedFunction): Prepared {
-  const { script, entry: path, definition, environment } = options;
-  if ([script, path, definition].filter((given) => given !== undefined).length !== 1)
-    throw new UserError('Give exactly one of "script", "entry" and "definition".');
-  const entry = path === undefined ? undefined : loadEntry(path);
-  const exported = entry?.kind === 'export' ? pickFunction(entry, options.function) : inherited;
-  const secrets = new Map<string, string>();
-  const bindings = { ...(exported && exportedBindings(exported, secrets)) };
-  for (const [name, given] of Object.entries(options.bindings ?? {}))
-    bindings[name] = bindingSpec(name, given, bindings[name], secrets);
-  checkBindingValues(bindings);
-
-  const source = script ?? exported?.source ?? (entry?.kind === 'script' ? entry.source : undefined);
-  const file = entry?.kind === 'export' ? `${path}#${exported!.name}` : (path ?? 'script.js');
-  let warnings: Finding[] = [];
-  if (source === undefined) checkBindingNames('module', Object.keys(bindings));
-  else
-    warnings =
-      entry?.kind === 'export' && !options.bindings
-        ? assertFindings(checkExport(path!, exported!))
-        : assertScript(source, { file, bindings });
-  if (definition) checkDeclaredBindings(checkDefinition(definition).declaration, bindings);
-
-  const runtime = source === undefined ? 'module' : 'script';
-  const settings = resolveSettings(runtime, { ...exported?.settings, ...givenSettings(options) });
-  return {
-    spec: { bindings, settings, environment: environment && digest(JSON.stringify(environment)) },
-    runtime,
-    exported,
-    code: () =>
-      source !== undefined
-        ? scriptCode({ source, file })
-        : definition
-          ? definitionCode(definition)
-          : moduleCode(path!, environment),
-    secrets,
-    tableNames: exported ? keyspaceNames(exported) : new Map(),
-    warnings,
-  };
+/** Applies the checks that the construct applies. It needs no `LocalAws`, and leaves nothing to clean up. */
+export function prepare(input: LocalInput): Prepared {
+  const { secrets, settings, environment } = input;
+  const { entry, exported } = chooseFunction(input);
+  const bindings = exported ? overExport(exported, input.bindings, secrets) : input.bindings;
+  const checked = checkFunction({ code: codeToCheck(entry), bindings, settings, exported });
+  return { ...checked, entry, exported, secrets, environment };
 }
 
-function givenSettings(options: FunctionOptions): Partial<Settings> {
-  const { feedBoundary, onDeployTimeout, timeout, retries, timerContextSize, maxResponseSize } = options;
-  const settings = {
-    feedBoundary,
-    onDeployTimeoutMs: onDeployTimeout,
-    timeoutMs: timeout,
-    retries,
-    timerContextBytes: timerContextSize,
-    maxResponseBytes: maxResponseSize,
-  };
-  return Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined));
+/** The arguments of `LocalFunction.apply`. Whoever does not pass `code` to it must discard the code. */
+export interface LocalRevision {
+  readonly spec: FunctionSpec;
+  readonly code: LocalCode;
 }
 
-/** DynamoDB takes 3 to 255 of these characters, and the simulator's user need not care. */
-export function tableName(name: string): string {
-  return name.replace(/[^\w.-]/gu, (character) => `-${character.codePointAt(0)}-`).padEnd(3, '_');
-}
-
-function bindingSpec(
+/** Stores the function's secrets, bundles its code and builds its spec. The source table must exist by now. */
+export function buildRevision(
+  aws: LocalAws,
+  prepared: Prepared,
   name: string,
-  given: BindingOption,
-  replaced: BindingSpec | undefined,
-  secrets: Map<string, string>,
-): BindingSpec {
-  const has = (key: string): boolean => typeof given === 'object' && given !== null && key in given;
-  if (has('constant')) return { kind: 'constant', value: (given as { constant: unknown }).constant };
-  if (has('url'))
-    return urlSpec(given as UrlOption, replaced?.kind === 'url' ? replaced : undefined, secrets);
-  const { table, access = 'rw' } = has('table')
-    ? (given as { table: unknown; access?: unknown })
-    : { table: undefined };
-  if (typeof table === 'string' && (access === 'r' || access === 'rw'))
-    return { kind: 'table', table: tableName(table), access };
-  throw new UserError(`The binding ${name} must be { table, access: 'r' or 'rw' }, { url } or { constant }.`);
+  source: Omit<SourceSpec, 'streamArn'>,
+): LocalRevision {
+  const { entry, secrets, environment } = prepared;
+  for (const [id, value] of secrets.byId) aws.secrets.set(id, value);
+  // A template may define a source without a stream. The gate refuses that, with the same message as on AWS.
+  const streamArn = aws.dynamodb.tables.get(source.table)?.stream?.arn ?? '';
+  const code = buildCode(entry, environment);
+  const codeId = codeIdWithEnvironment(code.id, environment);
+  return {
+    spec: buildSpec(prepared, { name, codeId, source: { ...source, streamArn } }),
+    code: { ...code, id: codeId },
+  };
 }
 
-/** Pointing an export's URL elsewhere keeps its credentials and cookies. */
-function urlSpec(
-  given: UrlOption,
-  replaced: UrlBinding | undefined,
-  secrets: Map<string, string>,
-): UrlBinding {
-  const scheme = (['bearer', 'basic', 'digest'] as const).find((each) => given[each] !== undefined);
-  const auth = scheme
-    ? { scheme, secret: keep(secrets, scheme === 'bearer' ? given.bearer! : JSON.stringify(given[scheme])) }
-    : replaced?.auth;
-  return { kind: 'url', url: given.url, auth, cookies: given.cookies ?? replaced?.cookies };
+function chooseFunction(input: LocalInput): Pick<Prepared, 'entry' | 'exported'> {
+  const { entry, inherited } = input;
+  if (entry.kind !== 'export') return { entry, exported: inherited };
+  const exported = pickFunction(entry, input.function);
+  return { entry: exportedScript(entry.file, exported), exported };
 }
 
-/** Named by its content, so that a revision which fails the gate cannot change the running one's secret. */
-function keep(secrets: Map<string, string>, value: string): string {
-  secrets.set(digest(value), value);
-  return digest(value);
+function codeToCheck(entry: LocalEntry): CodeToCheck {
+  if (entry.kind !== 'definition') return entry;
+  return { kind: 'module', declaration: checkDefinition(entry.definition).declaration };
 }
 
-function exportedBindings(fn: ExportedFunction, secrets: Map<string, string>): Record<string, BindingSpec> {
-  const entries = [
-    ...Object.entries(fn.tables).map(([name, { keyspace, access }]) => [
-      name,
-      { kind: 'table', table: tableFor(fn, keyspace), access },
-    ]),
-    ...Object.entries(fn.constants).map(([name, value]) => [name, { kind: 'constant', value }]),
-    ...Object.entries(fn.urls).map(([name, { url, cookies, auth }]) => {
-      const value = auth?.secretValue;
-      return [
-        name,
-        {
-          kind: 'url',
-          url,
-          cookies,
-          auth: value === undefined ? undefined : { scheme: auth!.scheme, secret: keep(secrets, value) },
-        },
-      ];
-    }),
-  ];
-  return Object.fromEntries(entries) as Record<string, BindingSpec>;
+function overExport(fn: ExportedFunction, given: BindingSpecs, secrets: LocalSecrets): BindingSpecs {
+  const own = exportBindings(fn, {
+    tableFor: (keyspace) => tableForKeyspace(fn, keyspace),
+    secretFor: ({ secretValue }) => (secretValue === undefined ? undefined : secrets.add(secretValue)),
+  });
+  const replacements = Object.entries(given).map(
+    ([name, binding]) => [name, replace(own[name], binding)] as const,
+  );
+  return { ...own, ...Object.fromEntries(replacements) };
 }
 
-function tableFor(fn: ExportedFunction, keyspace: Keyspace): string {
-  return keyspaceName(keyspace) === keyspaceName(fn.keyspace) ? SOURCE : tableName(keyspaceName(keyspace));
-}
-
-function keyspaceNames(fn: ExportedFunction): Map<string, string> {
-  const keyspaces = [fn.keyspace, ...Object.values(fn.tables).map(({ keyspace }) => keyspace)];
-  const shortName = ({ bucket_name, collection_name }: Keyspace): string =>
-    collection_name === '_default' ? bucket_name : collection_name;
-  const isUnique = (keyspace: Keyspace): boolean =>
-    keyspaces.every(
-      (other) => shortName(other) !== shortName(keyspace) || keyspaceName(other) === keyspaceName(keyspace),
-    );
-  return new Map([
-    ...keyspaces.filter(isUnique).map((keyspace) => [shortName(keyspace), tableFor(fn, keyspace)] as const),
-    ...keyspaces.map((keyspace) => [keyspaceName(keyspace), tableFor(fn, keyspace)] as const),
-  ]);
+/** Pointing an export's URL elsewhere keeps its credentials and its cookie setting. */
+function replace(old: BindingSpec | undefined, given: BindingSpec): BindingSpec {
+  if (old?.kind !== 'url' || given.kind !== 'url') return given;
+  return { ...given, auth: given.auth ?? old.auth, cookies: given.cookies ?? old.cookies };
 }

@@ -1,6 +1,6 @@
 import { isDuration, type Metric, type Telemetry } from '../../core/telemetry.ts';
 
-/** Keeps what a simulated function says. */
+/** Keeps the logs, reports and counts of a simulated function. Metrics that are durations are dropped. */
 export class Recording implements Telemetry {
   readonly lines: string[] = [];
   readonly reports: { level: string; message: string; fields?: object }[] = [];

@@ -19,18 +19,20 @@ import type { Key, WriteOptions } from '../../runtimes/module/types.ts';
 import type { LocalAws } from '../aws/local-aws.ts';
 import type { KeyOption, KeysOption, TableOption } from './options.ts';
 
-/** A table as an outside writer uses it: what it writes to the source reaches the function. */
+/** A table as another program would use it. Its writes to the source therefore trigger the function. */
 export class SimulatedTable<Doc = unknown> {
   constructor(
     private readonly aws: LocalAws,
-    /** Its name for an SDK client. */
+    /** The name by which an SDK client reaches it. */
     readonly name: string,
+    /** It is asked at every read, because an update may turn a script into a module. */
     private readonly codec: () => ValueCodec,
   ) {}
 
   async put(key: Key<Doc>, doc: Doc, { expiresAt }: WriteOptions = {}): Promise<void> {
     const expiry = expiresAt && expirySeconds(expiresAt, 'expiresAt');
-    await this.send('PutItem', { Item: toItem(this.schema, checkedId(this.schema, key), doc, { expiry }) });
+    const item = toItem(this.schema, checkedId(this.schema, key), doc, { expiry });
+    await this.send('PutItem', { Item: item });
   }
 
   async get(key: Key<Doc>): Promise<Doc | undefined> {
@@ -44,17 +46,23 @@ export class SimulatedTable<Doc = unknown> {
 
   /** Every document, by id. */
   async all(): Promise<Record<string, Doc>> {
-    const found: [string, Doc | undefined][] = [];
-    let ExclusiveStartKey: unknown;
-    do {
-      const { Items, LastEvaluatedKey } = await this.send('Scan', { ExclusiveStartKey });
-      for (const item of Items as Item[]) found.push([idOf(this.schema, item), this.document(item)]);
-      ExclusiveStartKey = LastEvaluatedKey;
-    } while (ExclusiveStartKey);
+    const items = await this.scan();
+    const found = items.map((item) => ({ id: idOf(this.schema, item), doc: this.document(item) }));
+    found.sort((a, b) => (a.id < b.id ? -1 : 1));
     const documents: Record<string, Doc> = {};
-    for (const [id, doc] of found.sort(([a], [b]) => (a < b ? -1 : 1)))
-      if (doc !== undefined) setOwn(documents, id, doc);
+    for (const { id, doc } of found) if (doc !== undefined) setOwn(documents, id, doc);
     return documents;
+  }
+
+  private async scan(): Promise<Item[]> {
+    const items: Item[] = [];
+    let startKey: unknown;
+    do {
+      const page = await this.send('Scan', { ExclusiveStartKey: startKey });
+      for (const item of page['Items'] as Item[]) items.push(item);
+      startKey = page['LastEvaluatedKey'];
+    } while (startKey);
+    return items;
   }
 
   private get schema(): TableSchema {
@@ -66,9 +74,8 @@ export class SimulatedTable<Doc = unknown> {
   }
 
   private document(item: Item | undefined): Doc | undefined {
-    return item && !isExpired(this.schema, item, this.aws.timeline.now())
-      ? (toDocument(this.schema, item, this.codec()) as Doc)
-      : undefined;
+    if (!item || isExpired(this.schema, item, this.aws.timeline.now())) return undefined;
+    return toDocument(this.schema, item, this.codec()) as Doc;
   }
 
   private send(action: string, input: object): Promise<Record<string, unknown>> {
@@ -79,6 +86,7 @@ export class SimulatedTable<Doc = unknown> {
   }
 }
 
+/** The schema of a local table. Without options it has the hidden key and the hidden expiry attribute. */
 export function schemaFor(
   name: string,
   { partitionKey = HIDDEN_KEY, sortKey, ttlAttribute = HIDDEN_EXPIRY, indexes = {} }: TableOption = {},

@@ -4,7 +4,7 @@ import { UserError } from '../../core/errors.ts';
 import type { Metric } from '../../core/telemetry.ts';
 import { moduleCodec, scriptCodec } from '../../core/items/values.ts';
 import type { Command } from '../../core/spec/request.ts';
-import type { FunctionSpec } from '../../core/spec/spec.ts';
+import { MAX_BATCH_SIZE, within } from '../../core/spec/settings.ts';
 import type { FunctionAdmin } from '../../engine/admin/function-admin.ts';
 import { readControl } from '../../engine/state/control.ts';
 import type { Failure, PendingTimer, Status } from '../../engine/admin/inspect.ts';
@@ -13,25 +13,39 @@ import { readWatermark } from '../../engine/sources/stream/watermark.ts';
 import { checkFaults, type Faults } from '../aws/faults.ts';
 import { LocalAws } from '../aws/local-aws.ts';
 import { MAX_SHARDS } from '../aws/mapping.ts';
+import { createTables } from './create-tables.ts';
 import { LocalFunction } from './local-function.ts';
 import type { FunctionOptions, SimulateOptions } from './options.ts';
-import { prepare, SOURCE, tableName, type Prepared } from './prepare.ts';
+import { buildRevision, type Prepared } from './prepare.ts';
+import { prepareFromOptions } from './read-options.ts';
 import { Recording } from './recording.ts';
-import { schemaFor, SimulatedTable } from './simulated-table.ts';
+import { SimulatedTable } from './simulated-table.ts';
+import { keyspaceTable, SOURCE, tableName } from './table-names.ts';
 
 const NAME = 'function';
 
 /** Starts a function of its own on an AWS of its own, in this process. It starts undeployed. */
 export async function simulate<Source = unknown>(options: SimulateOptions): Promise<Simulation<Source>> {
-  const prepared = prepare(options);
-  checkCount('batchSize', options.batchSize, 10_000);
-  checkCount('shards', options.shards, MAX_SHARDS);
+  return startSimulation(prepareFromOptions(options), options);
+}
+
+/**
+ * Simulates a function that is already prepared, as that of `tablewake run` is.
+ * @internal
+ */
+export async function startSimulation<Source = unknown>(
+  prepared: Prepared,
+  options: SimulateOptions = {},
+): Promise<Simulation<Source>> {
+  const { batchSize, shards } = options;
+  if (batchSize !== undefined) within({ option: 'batchSize', min: 1, max: MAX_BATCH_SIZE }, batchSize);
+  if (shards !== undefined) within({ option: 'shards', min: 1, max: MAX_SHARDS }, shards);
   const aws = await LocalAws.start({ seed: options.seed });
   try {
     const recording = new Recording();
-    const fn = await LocalFunction.create(aws, { ...options, name: NAME, telemetry: recording });
+    const fn = await LocalFunction.create(aws, { name: NAME, telemetry: recording, batchSize, shards });
     const simulation = new Simulation<Source>(aws, fn, recording, options, prepared);
-    await createTables(aws, options, prepared);
+    await createTables(aws.dynamodb, options, prepared);
     await simulation.faults(options.faults ?? {});
     return simulation;
   } catch (error) {
@@ -68,10 +82,10 @@ export class Simulation<Source = unknown> implements AsyncDisposable {
   /** A table by its name, by the name of a binding to it, or by an export's keyspace. */
   table<Doc = unknown>(name: string): SimulatedTable<Doc> {
     const { tables } = this.aws.dynamodb;
-    const binding = this.prepared.spec.bindings[name];
+    const binding = this.prepared.bindings[name];
     const candidates = [
       tableName(name),
-      this.prepared.tableNames.get(name),
+      keyspaceTable(this.prepared.exported, name),
       binding?.kind === 'table' ? binding.table : undefined,
     ];
     const found = candidates.find((candidate) => candidate !== undefined && tables.has(candidate));
@@ -85,7 +99,7 @@ export class Simulation<Source = unknown> implements AsyncDisposable {
 
   async deploy(): Promise<void> {
     this.aws.assertOpen();
-    // A feed starts a little before its deploy, and what the test wrote earlier must lie before that.
+    // The feed boundary lies a little before the deploy. The clock jumps so that the test's earlier writes are older.
     this.aws.timeline.jumpTo(this.aws.timeline.now() + CUTOFF_MARGIN_MS + 2 * SECOND);
     if (await this.hasRevision()) await this.command('deploy');
     else await this.apply(this.prepared);
@@ -112,10 +126,13 @@ export class Simulation<Source = unknown> implements AsyncDisposable {
       ...(newCode && { script: undefined, entry: undefined, definition: undefined }),
       ...changes,
     };
-    const prepared = prepare(options, changes.script === undefined ? undefined : this.prepared.exported);
-    await createTables(this.aws, options, prepared);
+    // A new script for an export keeps the export's bindings and settings.
+    const inherited = changes.script === undefined ? undefined : this.prepared.exported;
+    const prepared = prepareFromOptions(options, inherited);
+    await createTables(this.aws.dynamodb, options, prepared);
     if (await this.hasRevision()) await this.apply(prepared);
-    [this.options, this.prepared] = [options, prepared];
+    this.options = options;
+    this.prepared = prepared;
   }
 
   /** Hands the failures to the function again, and settles. */
@@ -128,8 +145,10 @@ export class Simulation<Source = unknown> implements AsyncDisposable {
   async settle(): Promise<void> {
     this.aws.assertOpen();
     await this.aws.settle();
-    // After a backfill or a replay, changes collapse for a moment. The test's next ones should not.
-    const watermark = (await readControl(this.fn.state)).watermarked ? await readWatermark(this.fn.state) : 0;
+    // After a backfill or a replay, a record older than the watermark is handled with the item's current state.
+    // The clock moves past the watermark, so that each of the test's next changes arrives as it happened.
+    const { watermarked } = await readControl(this.fn.state);
+    const watermark = watermarked ? await readWatermark(this.fn.state) : 0;
     const wait = watermark + SECOND - this.aws.timeline.now();
     if (wait > 0) await this.aws.advance(wait);
   }
@@ -147,7 +166,7 @@ export class Simulation<Source = unknown> implements AsyncDisposable {
     return new Date(this.aws.timeline.now());
   }
 
-  /** Replaces the faults that the local AWS makes. */
+  /** Replaces the faults that the local AWS injects. */
   async faults(faults: Faults): Promise<void> {
     checkFaults(faults);
     this.aws.chance.faults = { ...faults, outages: faults.outages?.map((name) => this.table(name).name) };
@@ -192,15 +211,9 @@ export class Simulation<Source = unknown> implements AsyncDisposable {
     return revision !== undefined;
   }
 
-  private async apply({ spec, exported, secrets, code: makeCode }: Prepared): Promise<void> {
-    for (const [id, value] of secrets) this.aws.secrets.set(id, value);
-    const code = makeCode();
-    const source = {
-      table: SOURCE,
-      streamArn: this.aws.dynamodb.table(SOURCE).stream!.arn,
-      keyspace: exported?.keyspace,
-    };
-    await this.fn.apply({ ...spec, name: NAME, code: code.id, source } satisfies FunctionSpec, code);
+  private async apply(prepared: Prepared): Promise<void> {
+    const { spec, code } = buildRevision(this.aws, prepared, NAME, { table: SOURCE });
+    await this.fn.apply(spec, code);
   }
 
   private tableNamed<Doc>(name: string): SimulatedTable<Doc> {
@@ -213,33 +226,4 @@ export class Simulation<Source = unknown> implements AsyncDisposable {
     this.aws.assertOpen();
     return this.fn.admin;
   }
-}
-
-function checkCount(name: string, value: number | undefined, max: number): void {
-  if (value !== undefined && !(Number.isInteger(value) && value >= 1 && value <= max))
-    throw new UserError(`${name} is ${value}, and must be a whole number from 1 to ${max}.`);
-}
-
-async function createTables(
-  { dynamodb }: LocalAws,
-  { tables = {} }: SimulateOptions,
-  { spec, tableNames }: Prepared,
-): Promise<void> {
-  const options = new Map(
-    Object.entries(tables).map(([name, option]) => [tableNames.get(name) ?? tableName(name), option]),
-  );
-  const bound = Object.values(spec.bindings).flatMap((binding) =>
-    binding.kind === 'table' ? [binding.table] : [],
-  );
-  const missing = [...new Set([SOURCE, ...bound, ...options.keys()])].filter(
-    (name) => !dynamodb.tables.has(name),
-  );
-  await Promise.all(
-    missing.map((name) =>
-      dynamodb.createTable(
-        schemaFor(name, options.get(name)),
-        name === SOURCE ? 'NEW_AND_OLD_IMAGES' : undefined,
-      ),
-    ),
-  );
 }

@@ -1,4 +1,4 @@
-import { buildSync, type BuildOptions } from 'esbuild';
+import { buildSync, type BuildOptions, type OutputFile } from 'esbuild';
 import { fileURLToPath } from 'node:url';
 
 /**
@@ -24,19 +24,26 @@ export const bundleOptions = {
   },
 } satisfies BuildOptions;
 
-let thread: string | undefined;
+let threadSource: string | undefined;
 
-/** The source of a script's thread, as one text. */
+/** The program that a script's worker thread runs, as one text. It is bundled once for each process. */
 export function bundleThread(): string {
-  thread ??= buildSync({
+  if (threadSource !== undefined) return threadSource;
+  const result = buildSync({
     ...bundleOptions,
     entryPoints: [packageFile('lib/runtimes/script/thread')],
     format: 'cjs',
     inject: [packageFile('lib/runtimes/script/built-ins')],
-    // The text runs in the global scope, where the script must find none of its names.
+    // The user's script shares the thread's global scope, so a function keeps the bundle's names out of it.
     banner: { js: `((require) => { 'use strict';` },
     footer: { js: '})(require);' },
     write: false,
-  }).outputFiles[0]!.text;
-  return thread;
+  });
+  threadSource = outputText(result);
+  return threadSource;
+}
+
+/** The text of a build that has one entry point, and so makes one file. */
+export function outputText({ outputFiles }: { readonly outputFiles: readonly OutputFile[] }): string {
+  return outputFiles[0]!.text;
 }

@@ -1,57 +1,71 @@
-import { transformSync, type BuildOptions } from 'esbuild';
+import { transformSync, type BuildOptions, type Metafile } from 'esbuild';
 import { mkdirSync, realpathSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, posix, relative, resolve, sep } from 'node:path';
 import { digest } from '../../core/items/content.ts';
+import type { Runtime } from '../../core/spec/spec.ts';
 import type { ScriptSource } from '../../runtimes/script/messages.ts';
-import { bundleThread, packageFile } from './bundle.ts';
+import { bundleThread, outputText, packageFile } from './bundle.ts';
 import { bundleUserCode } from './module.ts';
 
+/** A script's text, or the path of a module. */
 export type WorkerCode = { readonly script: ScriptSource } | { readonly module: string };
 
 const THREAD_FILE = 'thread.cjs';
 
 /** Writes the bundle of the worker Lambdas. Their handlers are `index.onDeploy`, `.stream`, `.timer` and `.catchUp`. */
 export function bundleWorkers(code: WorkerCode, outdir: string): void {
-  const text = (value: unknown): string => JSON.stringify(value);
-  const userModule = 'module' in code ? realpathSync(code.module) : undefined;
-  const [runtime, args] =
-    'script' in code
-      ? ['script', `${text(code.script)}, new URL(${text(THREAD_FILE)}, import.meta.url)`]
-      : ['module', `() => import(${text(userModule)})`];
-  const contents = `import { ${runtime}Lambdas } from ${text(packageFile(`functions/${runtime}`))};
-    export const { onDeploy, stream, timer, catchUp } = ${runtime}Lambdas(${args});`;
-  bundle({ stdin: { contents, resolveDir: baseOf(userModule) } }, outdir, userModule);
-  // Its comments name files by their path from the working directory.
-  if ('script' in code)
-    writeFileSync(join(outdir, THREAD_FILE), transformSync(bundleThread(), { minifyWhitespace: true }).code);
+  if ('script' in code) bundleScriptWorkers(code.script, outdir);
+  else bundleModuleWorkers(realpathSync(code.module), outdir);
 }
 
 /** Writes the bundle of one of the files in `functions/`, as `index.mjs`. */
 export function bundleLambda(name: string, outdir: string): void {
-  bundle({ entryPoints: [packageFile(`functions/${name}`)] }, outdir);
+  writeBundle({ entryPoints: [packageFile(`functions/${name}`)] }, outdir);
 }
 
 /** Identifies the user's code alone, so that neither a new tablewake nor another folder makes a new revision. */
 export function codeId(code: WorkerCode): string {
   if ('script' in code) return digest(code.script.source);
-  const { outputFiles } = bundleUserCode({
+  const result = bundleUserCode({
     entryPoints: [resolve(code.module)],
     alias: {},
     external: ['tablewake'],
     minify: true,
     write: false,
   });
-  return digest(outputFiles[0]!.text);
+  return digest(outputText(result));
 }
 
-/** Paths find their way into a bundle and the names of its files. From this folder they are the same on any machine. */
-function baseOf(userModule: string | undefined): string {
+function bundleScriptWorkers(script: ScriptSource, outdir: string): void {
+  const threadUrl = `new URL(${JSON.stringify(THREAD_FILE)}, import.meta.url)`;
+  const contents = entryPoint('script', `${JSON.stringify(script)}, ${threadUrl}`);
+  writeBundle({ stdin: { contents, resolveDir: baseFolder() } }, outdir);
+  // Minifying drops esbuild's comments, which name files by their path from the working directory.
+  const thread = transformSync(bundleThread(), { minifyWhitespace: true });
+  writeFileSync(join(outdir, THREAD_FILE), thread.code);
+}
+
+function bundleModuleWorkers(userModule: string, outdir: string): void {
+  const contents = entryPoint('module', `() => import(${JSON.stringify(userModule)})`);
+  writeBundle({ stdin: { contents, resolveDir: baseFolder(userModule) } }, outdir, userModule);
+}
+
+/** The source of `index.mjs`. It passes `args` to `scriptLambdas` or `moduleLambdas` of `functions/`. */
+function entryPoint(runtime: Runtime, args: string): string {
+  return `import { ${runtime}Lambdas } from ${JSON.stringify(packageFile(`functions/${runtime}`))};
+    export const { onDeploy, stream, timer, catchUp } = ${runtime}Lambdas(${args});`;
+}
+
+/**
+ * The folder in which esbuild works. Relative paths end up in a bundle's text and in its file names, and from this
+ * folder they are the same on every machine.
+ */
+function baseFolder(userModule?: string): string {
   return userModule ? dirname(userModule) : packageFile('functions');
 }
 
-/** What is imported dynamically goes in files of its own, which a cold start does not even read. */
-function bundle(entry: BuildOptions, outdir: string, userModule?: string): void {
-  const base = baseOf(userModule);
+function writeBundle(entry: BuildOptions, outdir: string, userModule?: string): void {
+  const base = baseFolder(userModule);
   const { outputFiles, metafile } = bundleUserCode({
     ...entry,
     absWorkingDir: base,
@@ -59,27 +73,35 @@ function bundle(entry: BuildOptions, outdir: string, userModule?: string): void 
     allowOverwrite: true,
     entryNames: 'index',
     outExtension: { '.js': '.mjs' },
+    // What is imported dynamically goes in files of its own, which a cold start does not even read.
     splitting: true,
-    // Names stay, for stack traces and for code that goes by them.
+    // Identifiers are not minified, because stack traces show them and some code depends on them.
     minifyWhitespace: true,
     minifySyntax: true,
-    sourcemap: userModule !== undefined && 'external',
+    sourcemap: userModule === undefined ? false : 'external',
     sourcesContent: false,
     metafile: true,
     write: false,
   });
-  // Node parses a source map as it loads its file, so only files with code of the user's own get one.
-  const own = relative(base, packageFile('.')).replaceAll(sep, '/');
-  const isUsers = (input: string): boolean =>
-    !/node_modules\/|^<|^\(disabled\)/.test(input) &&
-    !['lib', 'functions'].some((folder) => input.startsWith(posix.join(own, folder, '/')));
+
+  // Node parses a source map as it loads its file, so only the files that hold the user's own code get one.
+  const mapped = userModule === undefined ? [] : outputsWithUserCode(metafile, base);
   mkdirSync(outdir, { recursive: true });
   for (const { path, text } of outputFiles) {
     const name = basename(path);
-    const { inputs } = metafile.outputs[name.replace(/\.map$/, '')]!;
-    const mapped = userModule !== undefined && Object.keys(inputs).some(isUsers);
-    if (name.endsWith('.map') && !mapped) continue;
-    const link = mapped && !name.endsWith('.map') ? `//# sourceMappingURL=${name}.map\n` : '';
+    if (name.endsWith('.map') && !mapped.includes(basename(name, '.map'))) continue;
+    const link = mapped.includes(name) ? `//# sourceMappingURL=${name}.map\n` : '';
     writeFileSync(join(outdir, name), text + link);
   }
+}
+
+/** The names of the output files with code that is neither tablewake's, nor a dependency's, nor made by esbuild. */
+function outputsWithUserCode({ outputs }: Metafile, base: string): string[] {
+  const packageRoot = relative(base, packageFile('.')).replaceAll(sep, '/');
+  const ownFolders = ['lib', 'functions'].map((folder) => posix.join(packageRoot, folder, '/'));
+  const isUserCode = (input: string): boolean =>
+    !/node_modules\/|^<|^\(disabled\)/.test(input) && !ownFolders.some((folder) => input.startsWith(folder));
+  return Object.entries(outputs)
+    .filter(([, { inputs }]) => Object.keys(inputs).some(isUserCode))
+    .map(([name]) => name);
 }

@@ -8,7 +8,7 @@ import {
 import { UserError } from '../../core/errors.ts';
 import { bundleOptions } from './bundle.ts';
 
-/** Bundles code that includes a user's module. What is wrong with it is the user's to mend, with file and line. */
+/** Bundles code that includes a user's module. A build error becomes a `UserError` that gives the file and line. */
 export function bundleUserCode<Options extends BuildOptions>(options: Options): BuildResult<Options> {
   try {
     return buildSync<BuildOptions>({
@@ -19,8 +19,7 @@ export function bundleUserCode<Options extends BuildOptions>(options: Options): 
   } catch (cause) {
     const { errors } = cause as Partial<BuildFailure>;
     if (!errors?.length) throw cause;
-    throw new UserError(formatMessagesSync(errors, { kind: 'error', color: false }).join('').trim(), {
-      cause,
-    });
+    const messages = formatMessagesSync(errors, { kind: 'error', color: false });
+    throw new UserError(messages.join('').trim(), { cause });
   }
 }

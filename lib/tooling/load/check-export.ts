@@ -1,48 +1,54 @@
-import { checkScript, type Finding } from '../check/check.ts';
-import type { Bindings } from '../check/names.ts';
-import { parseScript } from '../check/parse.ts';
 import type { Keyspace } from '../../core/spec/spec.ts';
+import { checkScript, type Finding } from '../check/check.ts';
+import { parseScript } from '../check/parse.ts';
+import { exportedScript } from './entry.ts';
+import { exportBindings } from './export-bindings.ts';
 import { keyspaceName, STRICT, type ExportedFunction } from './export.ts';
 
-/** Checks one function of an export. Findings name the file as `file#appname`, and their lines are those of `appcode`. */
+/** Checks one function of an export, with its own bindings. The findings' lines and columns are those of `appcode`. */
 export function checkExport(path: string, fn: ExportedFunction): Finding[] {
-  const file = `${path}#${fn.name}`;
-  const bindings: Bindings = Object.fromEntries([
-    ...Object.entries(fn.tables).map(([alias, { access }]) => [alias, { kind: 'table', access }] as const),
-    ...Object.keys(fn.urls).map((alias) => [alias, { kind: 'url' }] as const),
-    ...Object.keys(fn.constants).map((alias) => [alias, { kind: 'constant' }] as const),
-  ]);
-  const added = fn.source.startsWith(STRICT) ? STRICT.length : 0;
-  return [...wildcards(file, fn), ...checkScript(fn.source, { file, bindings })]
-    .map((finding) =>
-      finding.line === 1 ? { ...finding, column: Math.max(1, finding.column - added) } : finding,
-    )
+  const { file, source } = exportedScript(path, fn);
+  const bindings = exportBindings(fn, { tableFor: keyspaceName, secretFor: () => undefined });
+  const findings = [
+    ...wildcardSource(file, fn),
+    ...wildcardBindings(file, fn),
+    ...checkScript(source, { file, bindings }),
+  ];
+  return findings
+    .map((finding) => positionInAppcode(finding, source))
     .sort((a, b) => a.line - b.line || a.column - b.column);
 }
 
-function* wildcards(file: string, fn: ExportedFunction): Iterable<Finding> {
-  if (isWildcard(fn.keyspace)) {
-    const message = `The source is the wildcard keyspace ${keyspaceName(fn.keyspace)}, and a function listens to one table.`;
+/** The strict mode directive is put before `appcode` on its first line, and shifts that line's columns. */
+function positionInAppcode(finding: Finding, source: string): Finding {
+  if (finding.line !== 1 || !source.startsWith(STRICT)) return finding;
+  return { ...finding, column: Math.max(1, finding.column - STRICT.length) };
+}
+
+function* wildcardSource(file: string, { keyspace }: ExportedFunction): Iterable<Finding> {
+  if (!isWildcard(keyspace)) return;
+  yield {
+    file,
+    line: 1,
+    column: 1,
+    severity: 'error',
+    message: `The source is the wildcard keyspace ${keyspaceName(keyspace)}, and a function listens to one table.`,
+    remedy: 'Name one collection, and deploy one function for each.',
+  };
+}
+
+function* wildcardBindings(file: string, fn: ExportedFunction): Iterable<Finding> {
+  const wildcards = Object.entries(fn.tables).filter(([, { keyspace }]) => isWildcard(keyspace));
+  if (wildcards.length === 0) return;
+  const { script } = parseScript(fn.source);
+  for (const [alias, { keyspace }] of wildcards) {
+    const firstUse = script?.usesOf(alias)[0]?.identifier.loc?.start;
     yield {
       file,
-      line: 1,
-      column: 1,
+      line: firstUse?.line ?? 1,
+      column: (firstUse?.column ?? 0) + 1,
       severity: 'error',
-      message,
-      remedy: 'Name one collection, and deploy one function for each.',
-    };
-  }
-  const tables = Object.entries(fn.tables).filter(([, { keyspace }]) => isWildcard(keyspace));
-  const script = tables.length > 0 ? parseScript(fn.source).script : undefined;
-  for (const [alias, { keyspace }] of tables) {
-    const { line = 1, column = 0 } = script?.usesOf(alias)[0]?.identifier.loc?.start ?? {};
-    const message = `${alias} is bound to the wildcard keyspace ${keyspaceName(keyspace)}, and a binding is one table.`;
-    yield {
-      file,
-      line,
-      column: column + 1,
-      severity: 'error',
-      message,
+      message: `${alias} is bound to the wildcard keyspace ${keyspaceName(keyspace)}, and a binding is one table.`,
       remedy: 'Add one binding for each collection that the script uses.',
     };
   }

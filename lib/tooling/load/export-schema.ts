@@ -14,7 +14,7 @@ const list = <T extends z.ZodType>(item: T): z.ZodType<z.output<T>[]> =>
     .transform((items) => items ?? []);
 const positive = z.number().positive().nullish();
 
-/** One function of a Couchbase export, as far as it matters here. Other fields are ignored. */
+/** The fields that tablewake reads from one function of a Couchbase export. All others are ignored. */
 export const functionSchema = z.object({
   appname: name,
   appcode: z.string(),
@@ -31,6 +31,7 @@ export const functionSchema = z.object({
         access: text.transform((value) => value || 'rw').pipe(z.enum(['r', 'rw'])),
       }),
     ),
+    // In `curl` and in `constants`, Couchbase calls the binding's alias `value`.
     curl: list(
       z.object({
         value: name,
@@ -64,3 +65,4 @@ export const functionSchema = z.object({
 });
 
 export type RawFunction = z.output<typeof functionSchema>;
+export type RawUrlBinding = RawFunction['depcfg']['curl'][number];

@@ -6,6 +6,7 @@ import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { HOUR } from '../../../lib/core/clock.ts';
 import { simulate, type SimulateOptions } from '../../../lib/local/index.ts';
+import { fileOf } from '../../support/files.ts';
 import { deployed, dst, src, start } from '../../support/simulate.ts';
 
 const copy = { script: 'function OnUpdate(doc, meta) { dst[meta.id] = doc; }', bindings: { dst } };
@@ -74,6 +75,22 @@ test('settle names an endless write loop, and a revision that ends it carries on
   await sim.update({ script: script(310) });
   await sim.settle();
   expect(await sim.source.get('a')).toEqual({ n: 310 });
+});
+
+test("a change to a module's environment is a new revision, which sees the new value", async () => {
+  const entry = fileOf(
+    'greet.ts',
+    `import { defineFunction, table } from 'tablewake';
+    export default defineFunction({ source: table() }, {
+      onDeploy: (action, { log }) => log(action.reason, process.env.GREETING),
+      onUpdate: (doc, meta, { log }) => log(meta.id, process.env.GREETING),
+    });`,
+  );
+  const sim = await deployed({ entry, environment: { GREETING: 'hello' } });
+  await sim.update({ environment: { GREETING: 'goodbye' } });
+  await sim.source.put('a', {});
+  await sim.settle();
+  expect(await sim.logs()).toEqual(['deploy hello', 'resume goodbye', 'a goodbye']);
 });
 
 test('two simulations share no table, clock or log', async () => {

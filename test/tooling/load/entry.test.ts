@@ -3,13 +3,9 @@ import { inspect } from 'node:util';
 import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import {
-  checkExport,
-  keyspaceName,
-  loadEntry,
-  pickFunction,
-  type ExportEntry,
-} from '../../../lib/tooling/load/entry.ts';
+import { checkExport } from '../../../lib/tooling/load/check-export.ts';
+import { loadEntry, pickFunction, type ExportEntry } from '../../../lib/tooling/load/entry.ts';
+import { keyspaceName } from '../../../lib/tooling/load/export.ts';
 import { fileOf, savedAs } from '../../support/files.ts';
 
 const appcode = 'function OnUpdate(doc, meta) {\n  dst[meta.id] = "東京";\n}';
