@@ -11,6 +11,7 @@ import { hanging } from './format.ts';
 import { onInterrupt } from './interruption.ts';
 import { entryText } from './log-entry.ts';
 import { overridesFrom, type BindingOptions } from './overrides.ts';
+import { writePidFile } from './pid-file.ts';
 import { withProgress } from './progress.ts';
 import { print } from './terminal.ts';
 
@@ -22,13 +23,14 @@ export interface DevOptions extends BindingOptions {
 export async function dev(file: string | undefined, options: DevOptions): Promise<void> {
   const stop = new AbortController();
   const { signal } = stop;
-  using _ = onInterrupt(() => stop.abort());
+  using _interruption = onInterrupt(() => stop.abort());
   const { port, keys = new Map() } = options;
   const overrides = overridesFrom(options);
   const plan = file === undefined ? await planApp(options, signal) : filePlan(file, options.function);
   if (!plan) return;
 
   await using server = await Dev.start({ port, keys, overrides, listener });
+  using _pidFile = writePidFile(server.aws.endpoint, process.cwd());
   await server.deploy(plan, signal);
   if (signal.aborted) return;
   print(

@@ -1,7 +1,8 @@
 import prettyMs from 'pretty-ms';
 import { SECOND } from '../core/clock.ts';
 import { stringify } from '../core/items/json.ts';
-import type { Failure, PendingTimer } from '../engine/admin/inspect.ts';
+import type { Failure } from '../engine/admin/failures.ts';
+import type { PendingTimer } from '../engine/admin/timers.ts';
 
 const LINE_LENGTH = 200;
 

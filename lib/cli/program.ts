@@ -150,8 +150,5 @@ function addOperatingCommands(root: Command): void {
         failures.error('error: use "failures <name>" or "failures replay <name>"');
       const name = first === 'replay' ? second : first;
       return (await import('./operate/operation.ts')).replay(name, options);
-      if (words.length > 2 || !words.includes('replay'))
-        failures.error('error: use "failures <name>" or "failures replay <name>"');
-      return (await import('./operate/operation.ts')).replay(words[words[0] === 'replay' ? 1 : 0]!, options);
     });
 }

@@ -12,7 +12,9 @@ import { LocalAws, type LocalAwsOptions } from '../../lib/local/aws/local-aws.ts
 import type { AwsCall } from '../../lib/local/aws/protocol.ts';
 import { SimulatedTable } from '../../lib/local/simulator/simulated-table.ts';
 import { readControl } from '../../lib/engine/state/control.ts';
-import { listFailures, listTimers, readStatus } from '../../lib/engine/admin/inspect.ts';
+import { listFailures } from '../../lib/engine/admin/failures.ts';
+import { readStatus } from '../../lib/engine/admin/status.ts';
+import { listTimers } from '../../lib/engine/admin/timers.ts';
 import { StateTable } from '../../lib/engine/state/state-table.ts';
 import { CloudFormation, type DeployOptions, type Resource } from './cloudformation.ts';
 import { Iam } from './iam.ts';

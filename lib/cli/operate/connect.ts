@@ -2,7 +2,7 @@ import { systemClock } from '../../core/clock.ts';
 import { ignore } from '../../core/deferred.ts';
 import { UserError } from '../../core/errors.ts';
 import { Account, type ClientConfig, type DeployedFunction } from '../../engine/admin/account.ts';
-import { findDev } from '../../local/dev/pid-file.ts';
+import { findDev } from '../pid-file.ts';
 import { explain } from './explain.ts';
 
 /** The options that all operating commands share. */

@@ -1,5 +1,5 @@
 import { stringify } from '../../core/items/json.ts';
-import type { Failure } from '../../engine/admin/inspect.ts';
+import type { Failure } from '../../engine/admin/failures.ts';
 import { abridged, brief, errorLine, indented, moment, timerLines } from '../format.ts';
 import { withProgress } from '../progress.ts';
 import { print, printJson } from '../terminal.ts';

@@ -1,5 +1,5 @@
 import { SECOND } from '../../core/clock.ts';
-import type { Status } from '../../engine/admin/inspect.ts';
+import type { Status } from '../../engine/admin/status.ts';
 import { readMapping, type MappingStatus } from '../../engine/admin/mapping.ts';
 import { columns, counted, hanging, indented, moment, span } from '../format.ts';
 import { print, printJson } from '../terminal.ts';

@@ -1,6 +1,7 @@
 import { getOwn } from '../../core/items/item.ts';
 import { stringify } from '../../core/items/json.ts';
-import type { Failure, PendingTimer } from '../../engine/admin/inspect.ts';
+import type { Failure } from '../../engine/admin/failures.ts';
+import type { PendingTimer } from '../../engine/admin/timers.ts';
 import { abridged, brief, counted, digits, errorLine, indented, moment, timerLines } from '../format.ts';
 import type { DocumentChange } from './changes.ts';
 

@@ -5,8 +5,12 @@ import { UserError } from '../../core/errors.ts';
 import type { ExecutionResult, Request } from '../../core/spec/request.ts';
 import { readControl, type Control, type State } from '../state/control.ts';
 import type { StateTable } from '../state/state-table.ts';
-import { hasFailures, listFailures, listTimers, readStatus } from './inspect.ts';
-import type { Failure, PendingTimer, Status } from './inspect.ts';
+import { hasFailures, listFailures } from './failures.ts';
+import { readStatus } from './status.ts';
+import { listTimers } from './timers.ts';
+import type { Failure } from './failures.ts';
+import type { Status } from './status.ts';
+import type { PendingTimer } from './timers.ts';
 import { poll } from './poll.ts';
 
 /** A function's state machine. On AWS it is polled through the SDK, and the simulator runs it on its own clock. */

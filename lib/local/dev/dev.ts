@@ -7,7 +7,6 @@ import { letRealTimeCatchUp } from './clock.ts';
 import { RefusingServer } from './refusing-server.ts';
 import { DevFunction, type Listener } from './dev-function.ts';
 import type { DevPlan } from './plan.ts';
-import { writePidFile } from './pid-file.ts';
 import { serveOperators } from './services.ts';
 import { DevTables } from './tables.ts';
 
@@ -50,11 +49,7 @@ export class Dev implements AsyncDisposable {
     }
     if (signal.aborted) return;
     serveOperators(aws, functions);
-    this.cleanups.push(
-      writePidFile(aws.endpoint, process.cwd()),
-      letRealTimeCatchUp(aws),
-      this.reportLoops(),
-    );
+    this.cleanups.push(letRealTimeCatchUp(aws), this.reportLoops());
 
     const interrupted = new Promise((resolve) => signal.addEventListener('abort', resolve));
     await Promise.race([interrupted, Promise.all(functions.map((fn) => fn.redeploy()))]);

@@ -3,7 +3,7 @@ import type { LocalAws } from '../aws/local-aws.ts';
 import { AwsError, unsupported } from '../aws/protocol.ts';
 import type { Execution } from '../aws/step-functions.ts';
 import type { DevFunction } from './dev-function.ts';
-import { CLOCK_TAG } from './pid-file.ts';
+import { CLOCK_TAG } from '../../engine/admin/account.ts';
 
 type Actions = Record<string, (input: never) => unknown>;
 

@@ -1,9 +1,7 @@
 import { lstatSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, sep } from 'node:path';
-import { UserError } from '../../core/errors.ts';
-
-export { CLOCK_TAG } from '../../engine/admin/account.ts';
+import { UserError } from '../core/errors.ts';
 
 interface PidFile {
   readonly port: number;
@@ -13,14 +11,14 @@ interface PidFile {
 
 const FILE = /^tablewake-dev-(\d+)\.json$/;
 
-/** Leaves a note by which `--local` finds this process. Gives a function that removes it. */
-export function writePidFile(endpoint: string, folder: string): () => void {
+/** Writes the file by which `--local` finds this `dev` process. Disposing removes it. */
+export function writePidFile(endpoint: string, folder: string): Disposable {
   const file = join(tmpdir(), `tablewake-dev-${process.pid}.json`);
   const pidFile: PidFile = { port: Number(new URL(endpoint).port), folder, startedAt: Date.now() };
   const remove = (): void => rmSync(file, { force: true });
   remove();
   writeFileSync(file, JSON.stringify(pidFile), { flag: 'wx', mode: 0o600 });
-  return remove;
+  return { [Symbol.dispose]: remove };
 }
 
 /** The endpoint of the `dev` that was started in `folder` or nearest above it, or else of the only one. */
@@ -39,14 +37,16 @@ export function findDev(folder: string): string {
 }
 
 function read(name: string): PidFile | undefined {
-  const [file, pid] = [join(tmpdir(), name), Number(FILE.exec(name)?.[1])];
+  const file = join(tmpdir(), name);
+  const pid = Number(FILE.exec(name)?.[1]);
   try {
     // The folder may be shared with other users.
     if (!pid || lstatSync(file).uid !== (process.getuid?.() ?? 0)) return undefined;
+    // Signal 0 sends nothing, and throws if there is no such process.
     process.kill(pid, 0);
     return JSON.parse(readFileSync(file, 'utf8')) as PidFile;
   } catch (error) {
-    // A `dev` that was killed had no time to remove its note.
+    // A `dev` that was killed had no time to remove its file.
     if ((error as NodeJS.ErrnoException).code === 'ESRCH') rmSync(file, { force: true });
     return undefined;
   }

@@ -1,1 +1,0 @@
-export { CUTOFF_MARGIN_MS } from './cutoff.ts';
