@@ -6,9 +6,12 @@ export interface Deferred<T> {
 
 /** `Promise.withResolvers`, which Node 20 lacks. */
 export function deferred<T = void>(): Deferred<T> {
-  let resolve!: Deferred<T>['resolve'];
-  let reject!: Deferred<T>['reject'];
-  const promise = new Promise<T>((...settlers) => ([resolve, reject] = settlers));
+  let resolve: Deferred<T>['resolve'] = ignore;
+  let reject: Deferred<T>['reject'] = ignore;
+  const promise = new Promise<T>((resolvePromise, rejectPromise) => {
+    resolve = resolvePromise;
+    reject = rejectPromise;
+  });
   return { promise, resolve, reject };
 }
 

@@ -1,24 +1,27 @@
 import { printable } from './items/json.ts';
 
-const MAX_TEXT = 8000;
+const MAX_CHARACTERS = 8000;
 
 /** Whatever a handler threw, as data. */
 export interface SerializedError {
-  /** As `String(error)` has it: "TypeError: x is not a function". */
+  /** The error as `String` prints it, such as "TypeError: x is not a function". */
   readonly error: string;
   readonly stack?: string;
 }
 
 export function serializeError(thrown: unknown): SerializedError {
   try {
-    const stack = thrown instanceof Error ? thrown.stack : undefined;
-    const cause =
-      thrown instanceof Error && thrown.cause !== undefined ? `\nCaused by: ${printable(thrown.cause)}` : '';
     return {
-      error: printable(thrown).slice(0, MAX_TEXT),
-      stack: stack && (stack + cause).slice(0, MAX_TEXT),
+      error: printable(thrown).slice(0, MAX_CHARACTERS),
+      stack: thrown instanceof Error ? stackWithCause(thrown) : undefined,
     };
   } catch {
     return { error: 'A value that cannot be printed was thrown.' };
   }
+}
+
+function stackWithCause({ stack, cause }: Error): string | undefined {
+  if (!stack) return stack;
+  const text = cause === undefined ? stack : `${stack}\nCaused by: ${printable(cause)}`;
+  return text.slice(0, MAX_CHARACTERS);
 }

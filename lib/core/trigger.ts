@@ -1,10 +1,10 @@
 import type { Item } from './items/item.ts';
 
-/** Why a handler is called. It is plain data: it crosses to threads, and is what a failure keeps. */
+/** Why a handler is called. It is plain data, so that it can be sent to a thread and be kept in a failure. */
 export type Trigger = Deployment | Change | TimerFiring;
 
 interface Event {
-  /** The same on every delivery of this event. */
+  /** The id is the same on every delivery of this event. */
   readonly eventId: string;
 }
 
@@ -19,12 +19,12 @@ export interface Change extends Event {
   readonly id: string;
   /** When the item changed, rounded down to the second. */
   readonly time: number;
-  /** Undefined for a delete. */
+  /** The item after the change. It is undefined for a delete. */
   readonly item?: Item;
   readonly previous?: Item;
   /** DynamoDB's TTL made this delete. */
   readonly expired?: boolean;
-  /** For a delete: the item that this function has since put in its place, which a write must expect. */
+  /** The item that this function has put in place of a deleted one since. A write-back must expect to find it. */
   readonly recreated?: Item;
 }
 
@@ -36,17 +36,19 @@ export interface Timer {
   readonly callback: string;
   readonly reference: string;
   readonly due: number;
-  /** JSON; undefined if none was given. */
+  /** The handler's context as JSON, if it gave one. */
   readonly context?: string;
 }
 
 /** The handler that a trigger calls, by its name in a script. */
 export function handlerOf(trigger: Trigger): string {
   if (trigger.kind === 'timer') return trigger.callback;
-  return trigger.kind === 'deploy' ? 'OnDeploy' : trigger.item ? 'OnUpdate' : 'OnDelete';
+  if (trigger.kind === 'deploy') return 'OnDeploy';
+  return trigger.item ? 'OnUpdate' : 'OnDelete';
 }
 
 /** The item's id or the timer's reference. */
 export function subjectOf(trigger: Trigger): string | undefined {
-  return trigger.kind === 'change' ? trigger.id : trigger.kind === 'timer' ? trigger.reference : undefined;
+  if (trigger.kind === 'change') return trigger.id;
+  return trigger.kind === 'timer' ? trigger.reference : undefined;
 }

@@ -2,19 +2,23 @@ import { hash } from 'node:crypto';
 import { plainDecimal } from './exact-number.ts';
 import { getOwn, RESERVED, type Attribute, type Item } from './item.ts';
 
-/** Identifies what an item holds, whatever the order of its attributes and whoever wrote it last. */
+const DIGEST_LENGTH = 22;
+const CAS_HEX_DIGITS = 16;
+
+/** Identifies an item's content. The order of its attributes and its own-write mark make no difference. */
 export function contentHash(item: Item | undefined): string {
   return item ? digest(canonicalFields(withoutMark(item))) : 'absent';
 }
 
 /** A short digest that is safe in keys, names and URLs. */
 export function digest(text: string): string {
-  return hash('sha256', text, 'base64url').slice(0, 22);
+  return hash('sha256', text, 'base64url').slice(0, DIGEST_LENGTH);
 }
 
-/** Couchbase's CAS: an unsigned 64-bit decimal. Made from the content, it works on any writer's items. */
+/** Couchbase's CAS, an unsigned 64-bit decimal. It is made from the content, so it works on any writer's items. */
 export function casOf(item: Item): string {
-  return BigInt(`0x${hash('sha256', contentHash(item), 'hex').slice(0, 16)}`).toString();
+  const hex = hash('sha256', contentHash(item), 'hex').slice(0, CAS_HEX_DIGITS);
+  return BigInt(`0x${hex}`).toString();
 }
 
 export function sameContent(a: Item | undefined, b: Item | undefined): boolean {
@@ -34,13 +38,17 @@ function sameFields(a: Item, b: Item): boolean {
   );
 }
 
+/** The item without its own-write mark. The reserved attribute goes too if only the format version is left in it. */
 export function withoutMark(item: Item): Item {
-  if (!item[RESERVED]?.M?.['mark']) return item;
-  const { [RESERVED]: reserved, ...fields } = item;
-  const { mark: _mark, ...rest } = reserved!.M!;
-  return Object.keys(rest).some((name) => name !== 'v') ? { ...fields, [RESERVED]: { M: rest } } : fields;
+  const reserved = item[RESERVED]?.M;
+  if (!reserved?.['mark']) return item;
+  const { [RESERVED]: _reserved, ...fields } = item;
+  const { mark: _mark, ...rest } = reserved;
+  const holdsMore = Object.keys(rest).some((name) => name !== 'v');
+  return holdsMore ? { ...fields, [RESERVED]: { M: rest } } : fields;
 }
 
+/** One text for each content. Stored marks and undo logs hold hashes of this text, so it must never change. */
 function canonicalFields(item: Item): string {
   let text = '{';
   for (const name of Object.keys(item).sort()) text += `${name.length}:${name}${canonical(item[name]!)}`;
@@ -56,5 +64,6 @@ function canonical(attribute: Attribute): string {
   if (attribute.NS !== undefined) return `n${attribute.NS.map(plainDecimal).sort().join()};`;
   if (attribute.BS !== undefined) return `b${attribute.BS.toSorted().join()};`;
   if (attribute.B !== undefined) return `B${attribute.B};`;
-  return attribute.BOOL === undefined ? '_' : attribute.BOOL ? 'T' : 'F';
+  if (attribute.BOOL !== undefined) return attribute.BOOL ? 'T' : 'F';
+  return '_';
 }

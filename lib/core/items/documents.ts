@@ -7,12 +7,15 @@ import { keyOf } from './keys.ts';
 import { decode, type ValueCodec } from './values.ts';
 
 /*
- * A document's fields are the item's attributes. What attributes cannot hold goes in the map `_tablewake`:
+ * A document is what a handler sees, and an item is what DynamoDB stores. The document's fields are the item's
+ * attributes. Whatever attributes cannot hold goes in the reserved map, `_tablewake`:
+ *
  *   v       the format version
- *   value   a document that is not an object; `text`, its wire form as JSON, if DynamoDB cannot hold it
- *   kept    wire form, as JSON, of fields that DynamoDB cannot hold or whose name the item needs itself
- *   xattrs  wire form, as JSON, of the extended attributes
- *   mark    says that a function wrote this version (see tables/marks.ts)
+ *   value   a document that is not an object
+ *   text    the same, as the JSON of its attribute, if DynamoDB cannot hold it
+ *   kept    the JSON of the fields that DynamoDB cannot hold, or whose name the item needs for itself
+ *   xattrs  the JSON of the extended attributes
+ *   mark    the own-write mark (see io/tables/marks.ts)
  */
 export const FORMAT: Attribute = { N: '1' };
 
@@ -20,8 +23,13 @@ export const FORMAT: Attribute = { N: '1' };
 export const HIDDEN_KEY = '_id';
 export const HIDDEN_EXPIRY = '_expiry';
 
+/** How deep `_tablewake.value` lies in an item. */
+const VALUE_NESTING = 2;
+const MAP_START = '{"M":{';
+const MAP_END = '}}';
+
 export interface Metadata {
-  /** Epoch seconds; 0 for none. Left out, a TTL attribute among the document's fields stands. */
+  /** Seconds since 1970, or 0 for none. If it is left out, a TTL attribute among the document's fields applies. */
   readonly expiry?: number;
   readonly xattrs?: Readonly<Record<string, unknown>>;
 }
@@ -34,36 +42,53 @@ export function toItemJson(table: TableSchema, id: string, document: unknown, me
   const key = keyOf(table, id);
   const kept: string[] = [];
   const encoder = new Encoder((name, json, storable) => {
+    // The id decides the key. A field with a key attribute's name is dropped if it agrees, and kept aside if not.
     const keyPart = getOwn(key, name);
-    const fits = keyPart
-      ? (keyPart.S !== undefined && json === `{"S":${JSON.stringify(keyPart.S)}}`) ||
-        sameAttribute(JSON.parse(json) as Attribute, keyPart)
-      : storable;
-    if (!fits || isHidden(table, name)) kept.push(`${JSON.stringify(name)}:${json}`);
-    else if (!keyPart) return true;
+    const fits = keyPart ? encodes(json, keyPart) : storable;
+    if (fits && !isHidden(table, name)) return keyPart === undefined;
+    kept.push(`${JSON.stringify(name)}:${json}`);
     return false;
   });
   const encoded = encoder.value(document);
-  if (encoded === undefined)
+  if (encoded === undefined) {
     throw new TableError(
       `A document cannot be ${document === undefined ? 'undefined' : `a ${typeof document}`}.`,
     );
+  }
 
-  const isObject = encoded.startsWith('{"M"');
-  const { expiry, xattrs } = metadata ?? {};
-  let reserved: Item | undefined;
-  if (!isObject)
-    reserved = encoder.isStorable(2) ? { value: JSON.parse(encoded) as Attribute } : { text: { S: encoded } };
-  if (kept.length > 0) reserved = { kept: { S: `{${kept.join()}}` } };
-  if (xattrs && Object.keys(xattrs).length > 0)
-    reserved = { ...reserved, xattrs: { S: new Encoder().value(xattrs)! } };
+  const isObject = encoded.startsWith(MAP_START);
+  const reserved = withXattrs(isObject ? keptFields(kept) : wrappedValue(encoded, encoder), metadata?.xattrs);
   if (reserved) key[RESERVED] = { M: { v: FORMAT, ...reserved } };
 
-  const fields = isObject ? encoded.slice('{"M":{'.length, -2) : '';
-  const json = `{${fields}${fields && ','}${JSON.stringify(key).slice(1)}`;
-  return expiry === undefined ? json : JSON.stringify(withExpiry(table, JSON.parse(json) as Item, expiry));
+  // The fields are JSON already, so they are spliced in after the opening brace of the key's JSON.
+  const fields = isObject ? encoded.slice(MAP_START.length, -MAP_END.length) : '';
+  const keyJson = JSON.stringify(key);
+  const json = fields ? `{${fields},${keyJson.slice(1)}` : keyJson;
+  if (metadata?.expiry === undefined) return json;
+  return JSON.stringify(withExpiry(table, JSON.parse(json) as Item, metadata.expiry));
 }
 
+/** Whether `json` is this attribute. Most keys are strings, which can be compared without parsing. */
+function encodes(json: string, attribute: Attribute): boolean {
+  if (attribute.S !== undefined && json === `{"S":${JSON.stringify(attribute.S)}}`) return true;
+  return sameAttribute(JSON.parse(json) as Attribute, attribute);
+}
+
+function keptFields(kept: string[]): Item | undefined {
+  return kept.length > 0 ? { kept: { S: `{${kept.join()}}` } } : undefined;
+}
+
+function wrappedValue(encoded: string, encoder: Encoder): Item {
+  if (encoder.isStorable(VALUE_NESTING)) return { value: JSON.parse(encoded) as Attribute };
+  return { text: { S: encoded } };
+}
+
+function withXattrs(reserved: Item | undefined, xattrs: Metadata['xattrs']): Item | undefined {
+  if (!xattrs || Object.keys(xattrs).length === 0) return reserved;
+  return { ...reserved, xattrs: { S: new Encoder().value(xattrs) } };
+}
+
+/** Whether the attribute with this name belongs to the item, and is no field of the document. */
 function isHidden(table: TableSchema, name: string): boolean {
   if (name === HIDDEN_KEY) return table.partitionKey.name === name;
   return name === RESERVED || (name === HIDDEN_EXPIRY && table.ttlAttribute === name);
@@ -71,14 +96,14 @@ function isHidden(table: TableSchema, name: string): boolean {
 
 export function toDocument(table: TableSchema, item: Item, codec: ValueCodec): unknown {
   const reserved = reservedOf(item);
-  const wrapped = reserved && (reserved['value'] ?? parse<Attribute>(reserved['text']));
+  const wrapped = reserved && (reserved['value'] ?? parseJson<Attribute>(reserved['text']));
   if (wrapped) return decode(wrapped, codec);
   const document: Record<string, unknown> = {};
   for (const name of Object.keys(item)) {
     if (!isHidden(table, name)) setOwn(document, name, decode(item[name]!, codec));
   }
   if (!reserved) return document;
-  for (const [name, field] of Object.entries(parse<Item>(reserved['kept']) ?? {})) {
+  for (const [name, field] of Object.entries(parseJson<Item>(reserved['kept']) ?? {})) {
     // An attribute that another program has set since is newer than the field that we kept.
     const isKey = name === table.partitionKey.name || name === table.sortKey?.name;
     if (isKey || !Object.hasOwn(document, name)) setOwn(document, name, decode(field, codec));
@@ -96,12 +121,12 @@ function reservedOf(item: Item): Item | undefined {
   );
 }
 
-function parse<T>(attribute: Attribute | undefined): T | undefined {
+function parseJson<T>(attribute: Attribute | undefined): T | undefined {
   return attribute?.S === undefined ? undefined : (JSON.parse(attribute.S) as T);
 }
 
 export function xattrsOf(item: Item, codec: ValueCodec): Record<string, unknown> {
-  const xattrs = parse<Attribute>(reservedOf(item)?.['xattrs']);
+  const xattrs = parseJson<Attribute>(reservedOf(item)?.['xattrs']);
   return xattrs ? (decode(xattrs, codec) as Record<string, unknown>) : {};
 }
 
@@ -115,9 +140,9 @@ export function isBinary(item: Item): boolean {
   return reservedOf(item)?.['value']?.B !== undefined;
 }
 
-/** Epoch seconds; 0 for none. */
+/** When the item expires, in seconds since 1970, or 0 if it does not. */
 export function expiryOf({ ttlAttribute }: TableSchema, item: Item): number {
-  return Number((ttlAttribute && item[ttlAttribute]?.N) ?? 0);
+  return ttlAttribute ? Number(item[ttlAttribute]?.N ?? 0) : 0;
 }
 
 export function withExpiry({ name, ttlAttribute }: TableSchema, item: Item, expiry: number): Item {
@@ -132,11 +157,12 @@ export function withExpiry({ name, ttlAttribute }: TableSchema, item: Item, expi
 }
 
 /** DynamoDB never deletes an item whose TTL lies further back than this. */
-const FIVE_YEARS = 5 * 365 * 86_400;
+const FIVE_YEARS_IN_SECONDS = 5 * 365 * 24 * 60 * 60;
 
+/** DynamoDB may take days to delete an item that has expired, so readers check for themselves. */
 export function isExpired(table: TableSchema, item: Item, now: number): boolean {
   const age = now / SECOND - expiryOf(table, item);
-  return age >= 0 && age < FIVE_YEARS;
+  return age >= 0 && age < FIVE_YEARS_IN_SECONDS;
 }
 
 /** A handler's date as a TTL. It is rounded up, so that nothing expires early. */

@@ -1,5 +1,5 @@
 /**
- * Items stay in DynamoDB's JSON wire form throughout the engine, as they are in stream records: numbers
+ * Items stay in DynamoDB's JSON form throughout the engine, as they are in stream records: numbers
  * are text and binary is base64. Nothing is lost that way, and an item passes through JSON unchanged.
  */
 export interface Attribute {

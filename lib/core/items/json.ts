@@ -3,13 +3,17 @@ import { inspect } from 'node:util';
 import { ExactNumber, parseNumber } from './exact-number.ts';
 import { bytesOf } from './values.ts';
 
-const RAW = randomUUID();
-const QUOTED_RAW = new RegExp(`"${RAW}([^"]*)"`, 'g');
+/*
+ * `JSON.stringify` cannot be told to write certain digits, and `JSON.parse` rounds a long number before a reviver
+ * sees it. So an exact number passes through both as a string that starts with this tag, which no user's text has.
+ */
+const NUMBER_TAG = randomUUID();
+const TAGGED_NUMBER = new RegExp(`"${NUMBER_TAG}([^"]*)"`, 'g');
 const SCALARS = new Set(['string', 'number', 'boolean']);
 
-/** JSON that loses nothing an item can hold: every digit, a set as an array, binary as base64. */
+/** Writes JSON that loses nothing that an item can hold. It has every digit, sets as arrays and binary as base64. */
 export function stringify(value: unknown, options: { sortKeys?: boolean; indent?: number } = {}): string {
-  // A replacer makes JSON.stringify several times as slow.
+  // A replacer makes JSON.stringify several times as slow, and most values need none.
   if (!options.sortKeys && isFlat(value)) return JSON.stringify(value, undefined, options.indent);
   function replace(this: Record<string, unknown>, name: string, json: unknown): unknown {
     const original = this[name];
@@ -18,35 +22,38 @@ export function stringify(value: unknown, options: { sortKeys?: boolean; indent?
     if (json instanceof Set) return [...json];
     const bytes = bytesOf(original);
     if (bytes) return bytes.toString('base64');
-    return options.sortKeys
-      ? Object.fromEntries(Object.entries(json).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : json;
+    return options.sortKeys ? withSortedKeys(json) : json;
   }
   const text: string | undefined = JSON.stringify(value, replace, options.indent);
   return text === undefined ? 'undefined' : unquoteNumbers(text);
 }
 
+function withSortedKeys(value: object): object {
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+/** Whether the value is a plain object that holds only strings, numbers and booleans. */
 function isFlat(value: unknown): boolean {
   if (typeof value !== 'object' || value === null || Object.getPrototypeOf(value) !== Object.prototype)
     return false;
   return !('toJSON' in value) && Object.values(value).every((field) => SCALARS.has(typeof field));
 }
 
-/** `JSON.stringify` cannot be handed digits. It is handed this string, which `unquoteNumbers` finds again. */
+/** The string to hand `JSON.stringify` in place of the number. `unquoteNumbers` turns it into digits afterwards. */
 export function markNumber(number: ExactNumber | bigint): string {
-  return RAW + number.toString();
+  return NUMBER_TAG + number.toString();
 }
 
 export function unquoteNumbers(json: string): string {
-  return json.includes(RAW) ? json.replace(QUOTED_RAW, '$1') : json;
+  return json.includes(NUMBER_TAG) ? json.replace(TAGGED_NUMBER, '$1') : json;
 }
 
 // oxlint-disable-next-line no-control-regex
-const NEEDS_CARE = /["\\\u0000-\u001f\ud800-\udfff]/;
+const MAY_NEED_ESCAPE = /["\\\u0000-\u001f\ud800-\udfff]/;
 
-/** Text as it stands between JSON's quotes. Most needs no change, and that is quicker to see than to ask for. */
+/** Text as it stands between JSON's quotes. Most text needs no escapes, and testing is quicker than `JSON.stringify`. */
 export function escaped(text: string): string {
-  return NEEDS_CARE.test(text) ? JSON.stringify(text).slice(1, -1) : text;
+  return MAY_NEED_ESCAPE.test(text) ? JSON.stringify(text).slice(1, -1) : text;
 }
 
 /** As `JSON.stringify([first, second])`. */
@@ -59,11 +66,11 @@ const MAX_LINE = 64 * 1024;
 /** What `log(...values)` prints. It never throws. */
 export function logLine(values: readonly unknown[]): string {
   const line = values.map(printable).join(' ');
-  return line.length > MAX_LINE
-    ? `${line.slice(0, MAX_LINE)}… (${line.length - MAX_LINE} more characters)`
-    : line;
+  if (line.length <= MAX_LINE) return line;
+  return `${line.slice(0, MAX_LINE)}… (${line.length - MAX_LINE} more characters)`;
 }
 
+/** Any value as text. What JSON cannot hold, such as a cycle, is printed as Node would print it. */
 export function printable(value: unknown): string {
   try {
     if (value instanceof Error) return value.toString();
@@ -73,16 +80,19 @@ export function printable(value: unknown): string {
   }
 }
 
+/** Strings are matched too, so that the digits inside one are not taken for a number. */
 const STRING_OR_LONG_NUMBER = /"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]{15,}/g;
 
-/** The inverse of `stringify`, as far as numbers go. */
+/** Like `JSON.parse`, except that a number with more digits than a double holds becomes an `ExactNumber`. */
 export function parse(json: string | undefined): unknown {
   if (json === undefined) return undefined;
   const tagged = json.replace(STRING_OR_LONG_NUMBER, (token) =>
-    token.startsWith('"') ? token : `"${RAW}${token}"`,
+    token.startsWith('"') ? token : `"${NUMBER_TAG}${token}"`,
   );
   if (tagged === json) return JSON.parse(json);
   return JSON.parse(tagged, (_, value: unknown) =>
-    typeof value === 'string' && value.startsWith(RAW) ? parseNumber(value.slice(RAW.length)) : value,
+    typeof value === 'string' && value.startsWith(NUMBER_TAG)
+      ? parseNumber(value.slice(NUMBER_TAG.length))
+      : value,
   );
 }

@@ -1,6 +1,9 @@
 import type { Item } from './item.ts';
 
-/** An item, or the lack of one, as an object or as JSON. Most are wanted in one form only, so the other waits. */
+/**
+ * An item, or the absence of one, as an object or as JSON. Most items are wanted in one form only, so the other form
+ * is made on first use.
+ */
 export class LazyItem {
   private parsed: Item | undefined;
   private text: string | undefined;
@@ -11,10 +14,12 @@ export class LazyItem {
   }
 
   get item(): Item | undefined {
-    return (this.parsed ??= this.text === undefined ? undefined : (JSON.parse(this.text) as Item));
+    if (this.text !== undefined) this.parsed ??= JSON.parse(this.text) as Item;
+    return this.parsed;
   }
 
   get json(): string | undefined {
-    return (this.text ??= this.parsed && JSON.stringify(this.parsed));
+    if (this.parsed) this.text ??= JSON.stringify(this.parsed);
+    return this.text;
   }
 }

@@ -2,18 +2,18 @@ import { Buffer } from 'node:buffer';
 import { compareDecimals, parseNumber } from './exact-number.ts';
 import { setOwn, type Attribute, type Item } from './item.ts';
 
-/** How a face presents the two DynamoDB types that JSON lacks. */
+/** How a runtime shows a handler the two DynamoDB types that JSON lacks: sets and binary. */
 export interface ValueCodec {
   set(members: unknown[]): unknown;
   binary(bytes: Uint8Array<ArrayBuffer>): unknown;
 }
 
-/** As in the AWS SDK's DocumentClient. */
+/** A module gets `Set` and `Uint8Array`, as it would from the AWS SDK's DocumentClient. */
 export const moduleCodec: ValueCodec = { set: (members) => new Set(members), binary: (bytes) => bytes };
 
 const arraysFromSets = new WeakSet<object>();
 
-/** Scripts know only JSON and ArrayBuffer, so a set is an array that remembers what it was. */
+/** A script knows only JSON and `ArrayBuffer`. It gets a set as an array, which is stored as a set again if it can be. */
 export const scriptCodec: ValueCodec = {
   set(members) {
     arraysFromSets.add(members);
@@ -33,7 +33,7 @@ export function decode(attribute: Attribute, codec: ValueCodec): unknown {
   if (attribute.BOOL !== undefined) return attribute.BOOL;
   if (attribute.L !== undefined) return attribute.L.map((element) => decode(element, codec));
   if (attribute.B !== undefined) return decodeBinary(attribute.B, codec);
-  // Sorted, so that one item gives one document in whatever order DynamoDB returns a set.
+  // DynamoDB returns a set in any order. Sorting it makes one item always give the same document.
   if (attribute.SS !== undefined) return codec.set(attribute.SS.toSorted());
   if (attribute.NS !== undefined) return codec.set(attribute.NS.toSorted(compareDecimals).map(parseNumber));
   if (attribute.BS !== undefined)
@@ -48,7 +48,7 @@ function decodeFields(item: Item, codec: ValueCodec): Record<string, unknown> {
 }
 
 function decodeBinary(base64: string, codec: ValueCodec): unknown {
-  // The copy matters: a small Buffer is a window on a pool that holds other people's bytes.
+  // The copy matters: a small Buffer is a view of Node's shared pool, which holds other calls' data.
   return codec.binary(new Uint8Array(Buffer.from(base64, 'base64')));
 }
 
