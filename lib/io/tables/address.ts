@@ -4,7 +4,7 @@ import type { TableSchema } from '../../core/items/item.ts';
 export interface Address {
   readonly table: TableSchema;
   readonly id: string;
-  /** Both as one string, for maps. */
+  /** The table's name and the id as one string, which identifies the item in a map. */
   readonly cacheKey: string;
 }
 

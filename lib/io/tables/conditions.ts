@@ -1,14 +1,15 @@
-import type { Input } from '../aws/dynamo-actions.ts';
 import { sameAttribute } from '../../core/items/content.ts';
-import { getOwn, keyAttributes, type Attribute, type Item } from '../../core/items/item.ts';
+import { getOwn, keyAttributes, type Item, type KeySchema } from '../../core/items/item.ts';
 import { keyOf } from '../../core/items/keys.ts';
+import type { Input } from '../aws/dynamo-actions.ts';
 import type { Address } from './address.ts';
+import { Placeholders } from './placeholders.ts';
 
-/** An expression holds 4 KB and 300 operators. */
+/** DynamoDB allows an expression 4 KB and 300 operators. */
 const MAX_CLAUSES = 130;
 
 export type ConditionalWrite = {
-  /** The condition misses changes that the write would destroy, so the item must be read just before. */
+  /** The write could destroy a change that its condition cannot see, so the item must be read just before. */
   readonly blind: boolean;
 } & (
   | { readonly action: 'PutItem'; readonly input: Input<'PutItem'> }
@@ -17,89 +18,79 @@ export type ConditionalWrite = {
 );
 
 /**
- * The request for "make the item `next` if it still equals `expected`". No condition can say "and has no
- * other attribute", so an existing item is updated attribute by attribute, which spares any added since.
+ * The request for "make the item `next` if it still equals `expected`".
+ *
+ * A condition can compare the attributes that we know of, but it cannot say "and the item has no others". Replacing
+ * the whole item would therefore destroy an attribute that someone has added since. So an existing item is updated
+ * attribute by attribute. A delete cannot work that way, nor can a change too large for one expression: those are blind.
  */
 export function conditionalWrite(
   { table, id }: Address,
   expected: Item | undefined,
   next: Item | undefined,
 ): ConditionalWrite {
-  const terms = new Terms();
-  const [TableName, Key] = [table.name, keyOf(table, id)];
-  const partitionKey = terms.name(table.partitionKey.name);
+  const placeholders = new Placeholders();
+  const TableName = table.name;
+  const partitionKey = placeholders.name(table.partitionKey.name);
   if (!expected) {
-    const input = {
-      TableName,
-      Item: next,
-      ConditionExpression: `attribute_not_exists(${partitionKey})`,
-      ...terms.all(),
-    };
+    const ConditionExpression = `attribute_not_exists(${partitionKey})`;
+    const input = { TableName, Item: next, ConditionExpression, ...placeholders.all() };
     return { action: 'PutItem', input, blind: false };
   }
 
-  const names = new Set([...Object.keys(next ?? {}), ...Object.keys(expected)]);
-  for (const { name } of keyAttributes(table)) names.delete(name);
-  const changed = [...names].filter(
-    (name) => !sameAttribute(getOwn(expected, name), next && getOwn(next, name)),
-  );
-  const clauses = [...new Set([...changed, ...names])].slice(0, MAX_CLAUSES).map((name) => {
-    const value = getOwn(expected, name);
-    return value ? `${terms.name(name)}=${terms.value(value)}` : `attribute_not_exists(${terms.name(name)})`;
-  });
+  const { changed, unchanged } = compareAttributes(table, expected, next ?? {});
+  // If not every attribute fits in the condition, those that the write changes matter most.
+  const checked = [...changed, ...unchanged].slice(0, MAX_CLAUSES);
+  const clauses = checked.map((name) => stillHolds(placeholders, expected, name));
   const ConditionExpression = [`attribute_exists(${partitionKey})`, ...clauses].join(' AND ');
 
-  if (!next)
-    return {
-      action: 'DeleteItem',
-      input: { TableName, Key, ConditionExpression, ...terms.all() },
-      blind: true,
-    };
+  const Key = keyOf(table, id);
+  if (!next) {
+    const input = { TableName, Key, ConditionExpression, ...placeholders.all() };
+    return { action: 'DeleteItem', input, blind: true };
+  }
   if (changed.length > MAX_CLAUSES) {
-    return {
-      action: 'PutItem',
-      input: { TableName, Item: next, ConditionExpression, ...terms.all() },
-      blind: true,
-    };
+    const input = { TableName, Item: next, ConditionExpression, ...placeholders.all() };
+    return { action: 'PutItem', input, blind: true };
   }
-  const set = changed
-    .filter((name) => Object.hasOwn(next, name))
-    .map((name) => `${terms.name(name)}=${terms.value(next[name]!)}`);
-  const remove = changed.filter((name) => !Object.hasOwn(next, name)).map((name) => terms.name(name));
-  const UpdateExpression = [section('SET', set), section('REMOVE', remove)].join(' ').trim();
-  return {
-    action: 'UpdateItem',
-    input: { TableName, Key, UpdateExpression, ConditionExpression, ...terms.all() },
-    blind: false,
-  };
+  const UpdateExpression = updateExpression(placeholders, next, changed);
+  const input = { TableName, Key, UpdateExpression, ConditionExpression, ...placeholders.all() };
+  return { action: 'UpdateItem', input, blind: false };
 }
 
-function section(keyword: string, parts: string[]): string {
-  return parts.length > 0 ? `${keyword} ${parts.join()}` : '';
+/** Sorts the attribute names of both items, apart from the key's, by whether the two differ there. */
+function compareAttributes(
+  schema: KeySchema,
+  before: Item,
+  after: Item,
+): { changed: string[]; unchanged: string[] } {
+  const names = new Set([...Object.keys(after), ...Object.keys(before)]);
+  for (const { name } of keyAttributes(schema)) names.delete(name);
+  const changed: string[] = [];
+  const unchanged: string[] = [];
+  for (const name of names) {
+    if (sameAttribute(getOwn(before, name), getOwn(after, name))) unchanged.push(name);
+    else changed.push(name);
+  }
+  return { changed, unchanged };
 }
 
-/** Hands out placeholders, so that no name or value of a user's ever stands in an expression. */
-export class Terms {
-  private readonly names = new Map<string, string>();
-  private readonly values: [string, Attribute][] = [];
+function stillHolds(placeholders: Placeholders, expected: Item, name: string): string {
+  const attribute = placeholders.name(name);
+  const value = getOwn(expected, name);
+  return value ? `${attribute}=${placeholders.value(value)}` : `attribute_not_exists(${attribute})`;
+}
 
-  name(name: string): string {
-    if (!this.names.has(name)) this.names.set(name, `#${this.names.size.toString(36)}`);
-    return this.names.get(name)!;
+function updateExpression(placeholders: Placeholders, next: Item, changed: string[]): string {
+  const assignments: string[] = [];
+  const removals: string[] = [];
+  for (const name of changed) {
+    const value = getOwn(next, name);
+    if (value) assignments.push(`${placeholders.name(name)}=${placeholders.value(value)}`);
+    else removals.push(placeholders.name(name));
   }
-
-  value(value: Attribute): string {
-    const placeholder = `:${this.values.length.toString(36)}`;
-    this.values.push([placeholder, value]);
-    return placeholder;
-  }
-
-  all(): { ExpressionAttributeNames: Record<string, string>; ExpressionAttributeValues?: Item } {
-    return {
-      ExpressionAttributeNames: Object.fromEntries(
-        Array.from(this.names, ([name, placeholder]) => [placeholder, name]),
-      ),
-      ExpressionAttributeValues: this.values.length > 0 ? Object.fromEntries(this.values) : undefined,
-    };
-  }
+  const sections: string[] = [];
+  if (assignments.length > 0) sections.push(`SET ${assignments.join()}`);
+  if (removals.length > 0) sections.push(`REMOVE ${removals.join()}`);
+  return sections.join(' ');
 }

@@ -1,85 +1,117 @@
-import type { Requests } from '../aws/requests.ts';
 import { SECOND, type Clock } from '../../core/clock.ts';
 import { TableError } from '../../core/errors.ts';
 import { withoutMark } from '../../core/items/content.ts';
 import { isExpired, toDocument } from '../../core/items/documents.ts';
-import { addDecimals } from '../../core/items/exact-number.ts';
+import { addDecimals, subtractDecimals } from '../../core/items/exact-number.ts';
 import { getOwn, RESERVED, type Item } from '../../core/items/item.ts';
 import { keyOf } from '../../core/items/keys.ts';
 import { moduleCodec } from '../../core/items/values.ts';
 import { KeyedMutex } from '../../core/keyed-mutex.ts';
+import type { Requests } from '../aws/requests.ts';
 import type { Address } from './address.ts';
-import { Terms } from './conditions.ts';
-import type { Rewritten, Tables } from './tables.ts';
+import { Placeholders } from './placeholders.ts';
+import type { Rewritten } from './swapper.ts';
 
-/** Atomic additions. Those that meet on one counter go as one request, and each still gets its own total. */
+/** What counters need of `Tables`. */
+interface CounterStore {
+  isPlain(address: Address): boolean;
+  remember(address: Address, item: Item | undefined): void;
+  rewrite(address: Address, change: (item: Item | undefined) => Item): Promise<Rewritten>;
+}
+
+/** Additions to one counter that go to DynamoDB as a single addition. */
+interface Group {
+  sum: string;
+  readonly stored: Promise<Rewritten>;
+}
+
+/**
+ * Atomic additions to a field of an item. A counter has one request in flight at a time, and the additions that
+ * arrive meanwhile are summed and go as the next. Each caller is still told the total that it would have seen if the
+ * additions had gone one by one.
+ */
 export class Counters {
-  private readonly gathering = new Map<string, { sum: string; stored: Promise<Rewritten> }>();
+  /** The groups that have not left yet, and so can still be joined. */
+  private readonly openGroups = new Map<string, Group>();
   private readonly mutex = new KeyedMutex();
 
   constructor(
-    private readonly tables: Tables,
+    private readonly store: CounterStore,
     private readonly requests: Requests,
     private readonly clock: Clock,
   ) {}
 
-  /** `own` is the item as this addition alone left it. */
+  /** `after` is the item as stored, and `own` is the item without the later additions of the same group. */
   async add(address: Address, field: string, by: string): Promise<Rewritten & { own: Item }> {
-    const key = `${field.length} ${field}${address.cacheKey}`;
-    const group = this.gathering.get(key) ?? this.gather(key, address, field);
-    const share = (group.sum = addDecimals(group.sum, by));
+    const counterKey = `${field.length} ${field}${address.cacheKey}`;
+    const group = this.openGroups.get(counterKey) ?? this.openGroup(counterKey, address, field);
+    const sumSoFar = addDecimals(group.sum, by);
+    group.sum = sumSoFar;
+
     const { before, after } = await group.stored;
-    const others = addDecimals(share, negate(group.sum));
-    return { before, after, own: { ...after, [field]: { N: addDecimals(after![field]!.N!, others) } } };
+    const total = after?.[field]?.N;
+    if (total === undefined)
+      throw new Error(`An addition to "${field}" of ${address.id} left no number there.`);
+    const addedLater = subtractDecimals(group.sum, sumSoFar);
+    return { before, after, own: { ...after, [field]: { N: subtractDecimals(total, addedLater) } } };
   }
 
-  private gather(key: string, address: Address, field: string): { sum: string; stored: Promise<Rewritten> } {
-    const send = async (): Promise<Rewritten> => {
+  private openGroup(counterKey: string, address: Address, field: string): Group {
+    const stored = this.mutex.runExclusive(counterKey, async (): Promise<Rewritten> => {
+      // A free mutex runs this at once. Yielding lets the group be set up and take its first additions.
       await Promise.resolve();
-      this.gathering.delete(key);
-      const direct = this.tables.isPlain(address)
+      this.openGroups.delete(counterKey);
+      const direct = this.store.isPlain(address)
         ? await this.addDirectly(address, field, group.sum)
         : undefined;
-      return direct ?? this.tables.rewrite(address, (item) => this.added(address, item, field, group.sum));
-    };
-    const group: { sum: string; stored: Promise<Rewritten> } = {
-      sum: '0',
-      stored: this.mutex.runExclusive(key, send),
-    };
-    this.gathering.set(key, group);
+      return (
+        direct ?? this.store.rewrite(address, (item) => this.withAddition(address, item, field, group.sum))
+      );
+    });
+    const group: Group = { sum: '0', stored };
+    this.openGroups.set(counterKey, group);
     return group;
   }
 
-  /** One request, with no read, for the usual item: unexpired, with nothing of ours in it. */
+  /**
+   * Adds with one request and no read. That works for the usual item, which has not expired and has no reserved
+   * attribute. For any other the condition fails, and the result is undefined.
+   */
   private async addDirectly(address: Address, field: string, by: string): Promise<Rewritten | undefined> {
     const { table, id } = address;
-    const terms = new Terms();
-    const [counter, ttl] = [terms.name(field), table.ttlAttribute && terms.name(table.ttlAttribute)];
+    const placeholders = new Placeholders();
+    const counter = placeholders.name(field);
     const clauses = [
-      `attribute_not_exists(${terms.name(RESERVED)})`,
-      `(attribute_not_exists(${counter}) OR attribute_type(${counter},${terms.value({ S: 'N' })}))`,
-      ttl &&
-        `(attribute_not_exists(${ttl}) OR ${ttl}>${terms.value({ N: String(this.clock.now() / SECOND) })})`,
+      `attribute_not_exists(${placeholders.name(RESERVED)})`,
+      `(attribute_not_exists(${counter}) OR attribute_type(${counter},${placeholders.value({ S: 'N' })}))`,
     ];
+    if (table.ttlAttribute) {
+      const expiry = placeholders.name(table.ttlAttribute);
+      const now = placeholders.value({ N: String(this.clock.now() / SECOND) });
+      clauses.push(`(attribute_not_exists(${expiry}) OR ${expiry}>${now})`);
+    }
     const result = await this.requests.conditional('UpdateItem', {
       TableName: table.name,
       Key: keyOf(table, id),
-      UpdateExpression: `ADD ${counter} ${terms.value({ N: by })}`,
-      ConditionExpression: clauses.filter(Boolean).join(' AND '),
+      UpdateExpression: `ADD ${counter} ${placeholders.value({ N: by })}`,
+      ConditionExpression: clauses.join(' AND '),
       ReturnValues: 'ALL_NEW',
-      ...terms.all(),
+      ...placeholders.all(),
     });
-    if (typeof result === 'string') return undefined;
-    this.tables.remember(address, result.Attributes);
+    if (result === 'refused' || result === 'unsure') return undefined;
+    this.store.remember(address, result.Attributes);
     return { before: undefined, after: result.Attributes };
   }
 
-  private added({ table, id }: Address, stored: Item | undefined, field: string, by: string): Item {
-    const item =
-      stored && !isExpired(table, stored, this.clock.now()) ? withoutMark(stored) : keyOf(table, id);
+  /** An item that is missing or has expired starts again from its key alone. */
+  private withAddition({ table, id }: Address, stored: Item | undefined, field: string, by: string): Item {
+    const isLive = stored && !isExpired(table, stored, this.clock.now());
+    const item = isLive ? withoutMark(stored) : keyOf(table, id);
+    // Only an item with the reserved attribute can hold a document that is not an object.
     const document = item[RESERVED] ? toDocument(table, item, moduleCodec) : {};
+    const isObject = document !== null && Object.getPrototypeOf(document) === Object.prototype;
     const count = getOwn(item, field) ?? { N: '0' };
-    if (count.N === undefined || document === null || Object.getPrototypeOf(document) !== Object.prototype) {
+    if (!isObject || count.N === undefined) {
       throw new TableError(
         `Cannot count in "${field}" of ${id}: the document must be an object, and that field a number.`,
         { code: 'NOT_A_NUMBER' },
@@ -87,8 +119,4 @@ export class Counters {
     }
     return { ...item, [field]: { N: addDecimals(count.N, by) } };
   }
-}
-
-function negate(decimal: string): string {
-  return decimal.startsWith('-') ? decimal.slice(1) : `-${decimal}`;
 }

@@ -1,8 +1,8 @@
-import type { Input } from '../aws/dynamo-actions.ts';
 import { TableError } from '../../core/errors.ts';
 import type { Item, KeyAttribute, TableSchema } from '../../core/items/item.ts';
-import { keyPart } from '../../core/items/keys.ts';
-import { Terms } from './conditions.ts';
+import { keyPart, PARTITION_KEY, SORT_KEY } from '../../core/items/keys.ts';
+import type { Input } from '../aws/dynamo-actions.ts';
+import { Placeholders } from './placeholders.ts';
 
 export type KeyValue = string | number | bigint | Uint8Array;
 
@@ -31,7 +31,7 @@ export interface Page {
   readonly next?: QueryInput;
 }
 
-/** Checks a handler's query and gives the request for its first page. */
+/** Checks a handler's query, which at run time may be any value, and gives the request for its first page. */
 export function firstPage(table: TableSchema, query: Query): QueryInput {
   const { index, partition, sort, descending, limit } = query ?? {};
   const schema = index === undefined ? table : table.indexes.find(({ name }) => name === index);
@@ -41,13 +41,13 @@ export function firstPage(table: TableSchema, query: Query): QueryInput {
   }
   if (limit !== undefined && !(Number.isInteger(limit) && limit > 0))
     throw new TableError('A query limit must be a whole number above 0.');
-  const terms = new Terms();
-  const clauses = [
-    `${terms.name(schema.partitionKey.name)}=${terms.value(keyPart(schema.partitionKey, partition, 0))}`,
-  ];
+  const placeholders = new Placeholders();
+  const partitionName = placeholders.name(schema.partitionKey.name);
+  const partitionValue = placeholders.value(keyPart(schema.partitionKey, partition, PARTITION_KEY));
+  const clauses = [`${partitionName}=${partitionValue}`];
   if (sort !== undefined) {
     if (!schema.sortKey) throw new TableError(`The query has "sort", but ${schema.name} has no sort key.`);
-    clauses.push(sortClause(terms, schema.sortKey, sort));
+    clauses.push(sortClause(placeholders, schema.sortKey, sort));
   }
   return {
     TableName: table.name,
@@ -55,17 +55,17 @@ export function firstPage(table: TableSchema, query: Query): QueryInput {
     ConsistentRead: index === undefined,
     KeyConditionExpression: clauses.join(' AND '),
     ScanIndexForward: !descending,
-    ...terms.all(),
+    ...placeholders.all(),
   };
 }
 
-function sortClause(terms: Terms, key: KeyAttribute, sort: NonNullable<Query['sort']>): string {
-  const name = terms.name(key.name);
-  const value = (given: unknown): string => terms.value(keyPart(key, given, 1));
-  const given = Object.entries(sort ?? {}).flatMap(([option, bound]) =>
-    bound === undefined ? [] : [option],
-  );
-  switch (given.sort().join()) {
+function sortClause(placeholders: Placeholders, key: KeyAttribute, sort: NonNullable<Query['sort']>): string {
+  const name = placeholders.name(key.name);
+  const value = (bound: unknown): string => placeholders.value(keyPart(key, bound, SORT_KEY));
+  const options = Object.entries(sort ?? {})
+    .filter(([, bound]) => bound !== undefined)
+    .map(([option]) => option);
+  switch (options.sort().join()) {
     case 'equals':
       return `${name}=${value(sort.equals)}`;
     case 'beginsWith':

@@ -1,12 +1,11 @@
-import type { Requests } from '../aws/requests.ts';
 import type { Clock } from '../../core/clock.ts';
 import { Interrupted } from '../../core/errors.ts';
-import { sameContent, withoutMark } from '../../core/items/content.ts';
+import { sameContent } from '../../core/items/content.ts';
 import type { Item } from '../../core/items/item.ts';
-import { itemSize, MAX_ITEM_BYTES } from '../../core/items/limits.ts';
+import type { Requests } from '../aws/requests.ts';
 import type { Address } from './address.ts';
 import { conditionalWrite } from './conditions.ts';
-import { MARK_BYTES, markText, type Marks } from './marks.ts';
+import { hasRoomForMark, markText, type Marks } from './marks.ts';
 import type { Reader } from './reader.ts';
 
 export interface Swapped {
@@ -15,14 +14,20 @@ export interface Swapped {
   readonly current: Item | undefined;
 }
 
+/** An item just before and just after a conditional write that was stored. */
+export interface Rewritten {
+  readonly before: Item | undefined;
+  readonly after: Item | undefined;
+}
+
 export interface SwapOptions {
   /** Lets a write to the source trigger the function. */
   readonly recurse?: boolean;
-  /** Recorded in the mark. */
+  /** Names the call that writes, for the own-write mark. */
   readonly origin?: string;
 }
 
-/** The one conditional write: CAS, sub-document changes, writes to the source and undo all come here. */
+/** The one conditional write. CAS, sub-document changes, writes to the source and undo all come here. */
 export class Swapper {
   constructor(
     private readonly requests: Requests,
@@ -39,51 +44,76 @@ export class Swapper {
   ): Promise<Swapped> {
     const isSource = address.table.name === this.source.table;
     const recurse = isSource && options.recurse === true;
-    if (sameContent(expected, next) && !(recurse && next)) return { done: true, current: expected };
-    if (!isSource) return this.write(address, expected, () => next);
+    // A write that changes nothing is skipped, unless it is there to trigger the function.
+    const mustTrigger = recurse && next !== undefined;
+    if (!mustTrigger && sameContent(expected, next)) return { done: true, current: expected };
 
-    const { marks, clock } = this.source;
-    const fits = (item: Item): boolean => itemSize(withoutMark(item)) + MARK_BYTES <= MAX_ITEM_BYTES;
-    if (next) {
+    if (isSource && next && hasRoomForMark(next)) {
+      const { marks, clock } = this.source;
       const kind = recurse ? 'recurse' : 'write';
       return this.write(address, expected, (before) =>
-        fits(next) ? marks.stamp(kind, before, next, clock.now(), options.origin) : next,
+        marks.stamp(kind, before, next, clock.now(), options.origin),
       );
     }
-    if (recurse || !fits(expected!)) return this.write(address, expected, () => undefined);
-    // A delete leaves no new image to mark, so the mark goes on the item first.
+    if (isSource && !next && !recurse && expected && hasRoomForMark(expected)) {
+      return this.markAndDelete(address, expected);
+    }
+    return this.write(address, expected, () => next);
+  }
+
+  /** A delete leaves no new image to carry the own-write mark, so the mark goes on the item first. */
+  private async markAndDelete(address: Address, expected: Item): Promise<Swapped> {
+    const { marks, clock } = this.source;
     const marked = await this.write(address, expected, (before) =>
-      marks.stamp('delete', before, before!, clock.now()),
+      marks.stamp('delete', before, expected, clock.now()),
     );
     return marked.done ? this.write(address, marked.current, () => undefined) : marked;
   }
 
+  /**
+   * Sends the write, and if its condition fails, reads the item to learn why. There are three reasons:
+   *
+   * - The content is still as expected. Only a mark changed, or the item changed and changed back. The write goes again.
+   * - Someone else changed the content. The swap has failed.
+   * - An earlier attempt of this very write was stored, but its answer was lost. Only our mark on the item, or for a
+   *   delete the item's absence, can show that. Without such proof the outcome is unknown, and the work is interrupted.
+   *
+   * `nextFor` makes the new item for each attempt, because a mark depends on the mark that it replaces.
+   */
   private async write(
     address: Address,
     expected: Item | undefined,
     nextFor: (before: Item | undefined) => Item | undefined,
   ): Promise<Swapped> {
-    for (let round = 0, before = expected; ; round++) {
+    let before = expected;
+    for (let attempt = 0; ; attempt++) {
       const next = nextFor(before);
       const { action, input, blind } = conditionalWrite(address, before, next);
       const seen = blind ? await this.reader.read(address) : before;
       if (!sameContent(seen, expected)) return { done: false, current: seen };
 
       const result = await this.requests.conditional(action, input);
-      if (typeof result === 'object') return { done: true, current: next };
+      if (result !== 'refused' && result !== 'unsure') return { done: true, current: next };
+
       const current = await this.reader.read(address);
-      // Only a mark changed, or the item changed and changed back.
-      if (sameContent(current, expected) && markText(current) !== (markText(next) ?? null)) {
-        await this.requests.backOff(round, `An item in ${address.table.name} keeps changing.`);
+      if (sameContent(current, expected) && !carriesMarkOf(next, current)) {
+        await this.requests.backOff(attempt, `An item in ${address.table.name} keeps changing.`);
         before = current;
-      } else if (result === 'refused') return { done: false, current };
-      // The mark shows that the write was stored. An outside update may have kept it, so `current` is not ours.
-      else if (next ? markText(next) && markText(next) === markText(current) : !current)
-        return { done: true, current: next };
-      else
-        throw new Interrupted(
-          `A write to ${address.table.name} got no answer, and may or may not have been stored.`,
-        );
+        continue;
+      }
+      if (result === 'refused') return { done: false, current };
+
+      const wasStored = next ? carriesMarkOf(next, current) : current === undefined;
+      // An outside update may have kept our mark, so `current` could hold a change that the caller has not seen.
+      if (wasStored) return { done: true, current: next };
+      throw new Interrupted(
+        `A write to ${address.table.name} got no answer, and may or may not have been stored.`,
+      );
     }
   }
+}
+
+function carriesMarkOf(written: Item | undefined, current: Item | undefined): boolean {
+  const mark = markText(written);
+  return mark !== undefined && mark === markText(current);
 }

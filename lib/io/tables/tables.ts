@@ -1,106 +1,93 @@
-import type { Requests } from '../aws/requests.ts';
-import { SECOND } from '../../core/clock.ts';
-import { ignore } from '../../core/deferred.ts';
-import type { Host } from '../aws/host.ts';
 import { sameContent } from '../../core/items/content.ts';
-import { LazyItem } from '../../core/items/lazy-item.ts';
 import type { Item } from '../../core/items/item.ts';
+import { LazyItem } from '../../core/items/lazy-item.ts';
 import { KeyedMutex } from '../../core/keyed-mutex.ts';
+import type { Host } from '../aws/host.ts';
+import type { Requests } from '../aws/requests.ts';
 import type { Address } from './address.ts';
 import { Counters } from './counters.ts';
+import { ItemCache } from './item-cache.ts';
 import { Marks } from './marks.ts';
 import type { Page, QueryInput } from './query.ts';
 import { Reader } from './reader.ts';
-import { Swapper, type SwapOptions, type Swapped } from './swapper.ts';
+import { Swapper, type Rewritten, type SwapOptions, type Swapped } from './swapper.ts';
 import { Writer } from './writer.ts';
 
-const SHARE_MS = SECOND;
+export type { Rewritten };
 
-/** Told of each write before it leaves. `before` is left out when the writer has not read the item. */
+/**
+ * Puts a write in OnDeploy's undo log. The write leaves only once this resolves. `before` is left out when the
+ * writer has not read the item.
+ */
 export type WriteLogger = (
   address: Address,
   after: Item | undefined,
   before?: { item: Item | undefined },
 ) => Promise<void>;
 
-export interface Rewritten {
-  readonly before: Item | undefined;
-  readonly after: Item | undefined;
-}
-
-interface Shared {
-  readonly at: number;
-  answer?: Promise<Item | undefined>;
-  known?: LazyItem;
-}
-
-/** DynamoDB as one batch of calls sees it: reads shared for a second, writes committed in groups. */
+/**
+ * DynamoDB as one batch of calls sees it. Reads are merged and then cached for a second, and writes are committed in
+ * groups. Wherever an item is passed or returned, undefined stands for an item that does not exist.
+ */
 export class Tables {
   readonly marks: Marks;
   readonly counters: Counters;
+  private readonly cache: ItemCache;
   private readonly reader: Reader;
   private readonly writer: Writer;
   private readonly swapper: Swapper;
-  private readonly mutex = new KeyedMutex();
-  private readonly shared = new Map<string, Shared>();
-  private sweptAt: number;
+  private readonly rewrites = new KeyedMutex();
 
   constructor(
-    private readonly host: Pick<Host, 'clock' | 'stateTable'>,
+    { clock, stateTable }: Pick<Host, 'clock' | 'stateTable'>,
     readonly requests: Requests,
-    private readonly source = '',
+    private readonly sourceTable = '',
     private readonly logWrite?: WriteLogger,
   ) {
-    this.marks = new Marks(host.stateTable);
+    this.marks = new Marks(stateTable);
+    this.cache = new ItemCache(clock);
     this.reader = new Reader(requests);
-    this.writer = new Writer(requests, (address, value) => this.hold(address, value));
-    this.swapper = new Swapper(requests, this.reader, {
-      table: source,
-      marks: this.marks,
-      clock: host.clock,
-    });
-    this.counters = new Counters(this, requests, host.clock);
-    this.sweptAt = host.clock.now();
+    this.writer = new Writer(requests, (address, value) => this.cache.set(address.cacheKey, value));
+    this.swapper = new Swapper(requests, this.reader, { table: sourceTable, marks: this.marks, clock });
+    this.counters = new Counters(this, requests, clock);
   }
 
-  /** The item as stored, read after this call began. */
+  /** The item as it was at most a second ago, or as this batch last wrote it. */
+  read(address: Address): Promise<Item | undefined> {
+    const known = this.peek(address.cacheKey);
+    if (known) return Promise.resolve(known.item);
+    const underWay = this.cache.getRead(address.cacheKey);
+    if (underWay) return underWay;
+    const read = this.reader.read(address);
+    this.cache.setRead(address.cacheKey, read);
+    return read;
+  }
+
+  /** The item as stored. It comes from a request that has not left yet, and never from the cache. */
   readFresh(address: Address): Promise<Item | undefined> {
     return this.reader.read(address);
   }
 
-  /** The item up to a second ago, or as this batch last wrote it. */
-  read(address: Address): Promise<Item | undefined> {
-    const known = this.peek(address.cacheKey);
-    if (known) return Promise.resolve(known.item);
-    const underWay = this.recent(address.cacheKey)?.answer;
-    if (underWay) return underWay;
-    const answer = this.reader.read(address);
-    // The result goes on this entry, not in the map: a write that lands meanwhile has replaced the entry.
-    const entry: Shared = { at: this.host.clock.now(), answer, known: undefined };
-    answer.then((item) => (entry.known = new LazyItem(item)), ignore);
-    this.share(address.cacheKey, entry);
-    return answer;
-  }
-
   /** What `read` would give, if that takes no request. */
   peek(cacheKey: string): LazyItem | undefined {
-    return this.writer.pending(cacheKey) ?? this.recent(cacheKey)?.known;
+    return this.writer.pending(cacheKey) ?? this.cache.get(cacheKey);
   }
 
   remember(address: Address, item: Item | undefined): void {
-    this.hold(address, new LazyItem(item));
+    this.cache.set(address.cacheKey, new LazyItem(item));
   }
 
-  /** An unconditional write, for any table but the source. The item may be JSON already. Undefined deletes. */
+  /**
+   * An unconditional write or delete, for any table but the source. The item may be JSON already. The write leaves
+   * only once `after` resolves.
+   */
   write(address: Address, item: Item | string | undefined, after?: Promise<unknown>): Promise<void> {
     const value = new LazyItem(item);
-    return this.writer.write(
-      address,
-      value,
-      this.logWrite ? Promise.all([after, this.logWrite(address, value.item)]) : after,
-    );
+    const ready = this.logWrite ? Promise.all([after, this.logWrite(address, value.item)]) : after;
+    return this.writer.write(address, value, ready);
   }
 
+  /** Makes the item `next` if its content is still `expected`. */
   async swap(
     address: Address,
     expected: Item | undefined,
@@ -109,7 +96,7 @@ export class Tables {
   ): Promise<Swapped> {
     if (this.logWrite) await this.logWrite(address, next, { item: expected });
     const result = await this.swapper.swap(address, expected, next, options);
-    // A skipped write checked nothing, so it has learnt nothing.
+    // A swap that would change nothing sends no request and hands `expected` back, which may be out of date.
     if (result.current !== expected) this.remember(address, result.current);
     return result;
   }
@@ -120,14 +107,17 @@ export class Tables {
     change: (item: Item | undefined) => Item | undefined,
     options?: SwapOptions,
   ): Promise<Rewritten> {
-    return this.mutex.runExclusive(address.cacheKey, async () => {
-      const guess = this.peek(address.cacheKey);
-      const guessServes = guess && !sameContent(guess.item, change(guess.item));
-      let before = guessServes ? guess.item : await this.readFresh(address);
-      for (let round = 0; ; round++) {
+    return this.rewrites.runExclusive(address.cacheKey, async () => {
+      // Starting from the cached item saves a read, because the swap's condition finds out if that item is stale.
+      // A swap that changes nothing checks nothing, so in that case the item has to be read.
+      const cached = this.peek(address.cacheKey);
+      const willBeChecked = cached && !sameContent(cached.item, change(cached.item));
+      let before = willBeChecked ? cached.item : await this.readFresh(address);
+      for (let attempt = 0; ; attempt++) {
         const { done, current } = await this.swap(address, before, change(before), options);
         if (done) return { before, after: current };
-        if (round > 0) await this.requests.backOff(round, `An item in ${address.table.name} keeps changing.`);
+        if (attempt > 0)
+          await this.requests.backOff(attempt, `An item in ${address.table.name} keeps changing.`);
         before = current;
       }
     });
@@ -139,27 +129,11 @@ export class Tables {
   }
 
   isSource({ table }: Address): boolean {
-    return table.name === this.source;
+    return table.name === this.sourceTable;
   }
 
-  /** Whether a write here needs neither a mark nor a journal entry, and so no knowledge of the item. */
+  /** Whether a write here needs neither an own-write mark nor an entry in the undo log, and so no read first. */
   isPlain(address: Address): boolean {
     return !this.logWrite && !this.isSource(address);
-  }
-
-  private hold({ cacheKey }: Address, known: LazyItem): void {
-    this.share(cacheKey, { at: this.host.clock.now(), answer: undefined, known });
-  }
-
-  private recent(cacheKey: string): Shared | undefined {
-    const entry = this.shared.get(cacheKey);
-    return entry && this.host.clock.now() - entry.at <= SHARE_MS ? entry : undefined;
-  }
-
-  private share(cacheKey: string, entry: Shared): void {
-    this.shared.set(cacheKey, entry);
-    if (entry.at - this.sweptAt < SHARE_MS) return;
-    this.sweptAt = entry.at;
-    for (const old of this.shared.keys()) if (!this.recent(old)) this.shared.delete(old);
   }
 }

@@ -1,63 +1,68 @@
-import { Serialised } from '../aws/dynamo-actions.ts';
-import type { Requests } from '../aws/requests.ts';
 import { deferred, type Deferred } from '../../core/deferred.ts';
 import { TableError } from '../../core/errors.ts';
-import type { LazyItem } from '../../core/items/lazy-item.ts';
 import { keyOf } from '../../core/items/keys.ts';
+import type { LazyItem } from '../../core/items/lazy-item.ts';
+import { Serialised } from '../aws/dynamo-actions.ts';
+import type { Requests } from '../aws/requests.ts';
 import type { Address } from './address.ts';
 
-const BATCH_WRITES = 25;
-/** Far below DynamoDB's 16 MB, so that a request fits its timeout. */
-const BATCH_CHARACTERS = 2_000_000;
+/** DynamoDB's limit for BatchWriteItem. */
+const MAX_WRITES = 25;
+/** This is far below DynamoDB's 16 MB, so that a request fits in its timeout. */
+const MAX_CHARACTERS = 2_000_000;
 
 interface Write {
   readonly value: LazyItem;
   readonly stored: Deferred<void>;
+  /** Whatever had to be stored before this write has been stored. */
   ready: boolean;
 }
 
-/** The writes to one item, in the order asked. */
-interface Lane {
+/** The writes to one item that are not stored yet, in the order in which they were asked for. */
+interface ItemQueue {
   readonly address: Address;
   readonly writes: Write[];
-  /** Its first writes are about to leave, or have left. */
+  /** The first writes are about to leave or have left, so the others must wait. */
   busy: boolean;
 }
 
-/** The ready writes at the head of a lane. Only the last is sent, as it would replace the others. */
-interface Run {
-  readonly lane: Lane;
+/** The first `count` writes of a queue, all of them ready. Only the last is sent, as it would replace the others. */
+interface MergedWrite {
+  readonly queue: ItemQueue;
   readonly count: number;
+  readonly value: LazyItem;
+  /** The write as an element of a BatchWriteItem request. */
   readonly json: string;
 }
 
-/** Group commit: merges unconditional writes into BatchWriteItem requests, keeping their order per item. */
+/**
+ * Group commit: the unconditional writes of one turn of the event loop are merged into BatchWriteItem requests.
+ * Requests in flight can overtake each other, so each item has a queue and is in at most one request at a time.
+ */
 export class Writer {
-  private readonly lanes = new Map<string, Lane>();
-  private readonly due: Lane[] = [];
+  private readonly queues = new Map<string, ItemQueue>();
+  /** The queues whose first write leaves with the next flush. */
+  private readonly readyQueues: ItemQueue[] = [];
 
   constructor(
     private readonly requests: Requests,
     private readonly onStored: (address: Address, value: LazyItem) => void,
   ) {}
 
-  /** Takes its place in the item's order at once, but leaves only once `after` resolves, and never if it rejects. */
+  /** The write takes its place in the item's order at once. It leaves once `after` resolves, and never if that rejects. */
   write(address: Address, value: LazyItem, after?: Promise<unknown>): Promise<void> {
     const write: Write = { value, stored: deferred(), ready: !after };
-    const earlier = this.lanes.get(address.cacheKey);
-    const lane = earlier ?? { address, writes: [write], busy: false };
-    if (earlier) earlier.writes.push(write);
-    else this.lanes.set(address.cacheKey, lane);
-    this.review(lane);
+    const queue = this.enqueue(address, write);
+    this.advance(queue);
     after?.then(
       () => {
         write.ready = true;
-        this.review(lane);
+        this.advance(queue);
       },
       (error: unknown) => {
-        lane.writes.splice(lane.writes.indexOf(write), 1);
+        queue.writes.splice(queue.writes.indexOf(write), 1);
         write.stored.reject(error);
-        this.review(lane);
+        this.advance(queue);
       },
     );
     return write.stored.promise;
@@ -65,75 +70,101 @@ export class Writer {
 
   /** The latest write to this item that is not stored yet. */
   pending(cacheKey: string): LazyItem | undefined {
-    return this.lanes.get(cacheKey)?.writes.at(-1)?.value;
+    return this.queues.get(cacheKey)?.writes.at(-1)?.value;
   }
 
-  private review(lane: Lane): void {
-    if (lane.writes.length === 0) this.lanes.delete(lane.address.cacheKey);
-    if (lane.busy || !lane.writes[0]?.ready) return;
-    lane.busy = true;
-    if (this.due.push(lane) === 1) setImmediate(() => this.flush());
+  private enqueue(address: Address, write: Write): ItemQueue {
+    const existing = this.queues.get(address.cacheKey);
+    if (existing) {
+      existing.writes.push(write);
+      return existing;
+    }
+    const queue = { address, writes: [write], busy: false };
+    this.queues.set(address.cacheKey, queue);
+    return queue;
   }
 
-  /** One table per request, so that a table that is down holds up no other. */
+  /** Runs after every change to a queue. It drops an empty queue, and schedules one whose first write may leave. */
+  private advance(queue: ItemQueue): void {
+    if (queue.writes.length === 0) this.queues.delete(queue.address.cacheKey);
+    if (queue.busy || !queue.writes[0]?.ready) return;
+    queue.busy = true;
+    if (this.readyQueues.length === 0) setImmediate(() => this.flush());
+    this.readyQueues.push(queue);
+  }
+
+  /** Each request is for one table, so that a table that is down holds up no other. */
   private flush(): void {
-    const batches = new Map<string, { runs: Run[]; size: number }>();
-    for (const lane of this.due.splice(0)) {
-      const table = lane.address.table.name;
-      const batch = batches.get(table) ?? { runs: [], size: 0 };
-      const run = takeRun(lane);
-      batch.runs.push(run);
-      batch.size += run.json.length;
-      batches.set(table, batch);
-      if (batch.runs.length < BATCH_WRITES && batch.size < BATCH_CHARACTERS) continue;
-      void this.commit(table, batch.runs);
-      batches.delete(table);
+    const groups = new Map<string, { writes: MergedWrite[]; characters: number }>();
+    for (const queue of this.readyQueues.splice(0)) {
+      const table = queue.address.table.name;
+      const group = groups.get(table) ?? { writes: [], characters: 0 };
+      const write = mergeReadyWrites(queue);
+      group.writes.push(write);
+      group.characters += write.json.length;
+      const isFull = group.writes.length >= MAX_WRITES || group.characters >= MAX_CHARACTERS;
+      if (isFull) {
+        groups.delete(table);
+        void this.commit(table, group.writes);
+      } else {
+        groups.set(table, group);
+      }
     }
-    for (const [table, { runs }] of batches) void this.commit(table, runs);
+    for (const [table, { writes }] of groups) void this.commit(table, writes);
   }
 
-  private async commit(table: string, runs: Run[]): Promise<void> {
+  private async commit(table: string, writes: MergedWrite[]): Promise<void> {
     try {
-      await this.send(table, runs);
-      for (const run of runs) this.finish(run);
+      await this.send(table, writes);
+      for (const write of writes) this.succeed(write);
     } catch (error) {
-      // DynamoDB refuses a whole batch for one bad item. Sent alone, only that one fails.
-      if (error instanceof TableError && runs.length > 1)
-        await Promise.all(runs.map((run) => this.commit(table, [run])));
-      else for (const run of runs) this.finish(run, error as Error);
+      if (error instanceof TableError && writes.length > 1) {
+        // DynamoDB refuses a whole request for one bad item. When each is sent alone, only that one fails.
+        await Promise.all(writes.map((write) => this.commit(table, [write])));
+      } else {
+        for (const write of writes) this.fail(write, error);
+      }
     }
   }
 
-  private async send(table: string, runs: Run[]): Promise<void> {
-    const json = `{"RequestItems":{${JSON.stringify(table)}:[${runs.map((run) => run.json).join()}]}}`;
-    let { UnprocessedItems } = await this.requests.dynamo('BatchWriteItem', new Serialised(json));
-    for (let round = 1; UnprocessedItems?.[table]?.length; round++) {
-      await this.requests.backOff(round, `DynamoDB keeps leaving writes to ${table} unprocessed.`);
-      ({ UnprocessedItems } = await this.requests.dynamo('BatchWriteItem', {
-        RequestItems: UnprocessedItems,
-      }));
+  private async send(table: string, writes: MergedWrite[]): Promise<void> {
+    const json = `{"RequestItems":{${JSON.stringify(table)}:[${writes.map((write) => write.json).join()}]}}`;
+    let answer = await this.requests.dynamo('BatchWriteItem', new Serialised(json));
+    for (let attempt = 1; answer.UnprocessedItems?.[table]?.length; attempt++) {
+      await this.requests.backOff(attempt, `DynamoDB keeps leaving writes to ${table} unprocessed.`);
+      answer = await this.requests.dynamo('BatchWriteItem', { RequestItems: answer.UnprocessedItems });
     }
   }
 
-  private finish({ lane, count }: Run, error?: Error): void {
-    // A refused item says nothing about the earlier writes that it stood for, so they go again.
-    const writes =
-      error instanceof TableError ? lane.writes.splice(count - 1, 1) : lane.writes.splice(0, count);
-    if (!error) this.onStored(lane.address, writes.at(-1)!.value);
-    for (const { stored } of writes) {
-      if (error) stored.reject(error);
-      else stored.resolve();
-    }
-    lane.busy = false;
-    this.review(lane);
+  private succeed({ queue, count, value }: MergedWrite): void {
+    this.onStored(queue.address, value);
+    for (const { stored } of queue.writes.splice(0, count)) stored.resolve();
+    this.release(queue);
+  }
+
+  private fail({ queue, count }: MergedWrite, error: unknown): void {
+    // If DynamoDB refused the item, only the write that was sent is at fault. Those that it replaced go again.
+    const failed =
+      error instanceof TableError ? queue.writes.splice(count - 1, 1) : queue.writes.splice(0, count);
+    for (const { stored } of failed) stored.reject(error);
+    this.release(queue);
+  }
+
+  private release(queue: ItemQueue): void {
+    queue.busy = false;
+    this.advance(queue);
   }
 }
 
-function takeRun(lane: Lane): Run {
-  const { address, writes } = lane;
+/** The queue's first write must be ready. */
+function mergeReadyWrites(queue: ItemQueue): MergedWrite {
   let count = 1;
-  while (writes[count]?.ready) count++;
-  const { json } = writes[count - 1]!.value;
-  if (json !== undefined) return { lane, count, json: `{"PutRequest":{"Item":${json}}}` };
-  return { lane, count, json: JSON.stringify({ DeleteRequest: { Key: keyOf(address.table, address.id) } }) };
+  while (queue.writes[count]?.ready) count++;
+  const { value } = queue.writes[count - 1]!;
+  return { queue, count, value, json: writeRequestJson(queue.address, value) };
+}
+
+function writeRequestJson({ table, id }: Address, { json }: LazyItem): string {
+  if (json === undefined) return JSON.stringify({ DeleteRequest: { Key: keyOf(table, id) } });
+  return `{"PutRequest":{"Item":${json}}}`;
 }
