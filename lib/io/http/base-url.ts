@@ -24,10 +24,10 @@ export class BaseUrl {
 
   /** Appends a handler's path and parameters. */
   resolve(target: string, params: HttpRequest['params']): URL {
-    const mark = target.indexOf('?');
-    const [path, query] = mark < 0 ? [target, ''] : [target.slice(0, mark), target.slice(mark + 1)];
+    const { path, query } = splitQuery(target);
     const url = new URL(this.url);
-    if (path) url.pathname = `${this.#root}${path.startsWith('/') ? '' : '/'}${keepLiteral(path)}`;
+    const separator = path.startsWith('/') ? '' : '/';
+    if (path) url.pathname = this.#root + separator + keepLiteral(path);
     const search = [this.url.search.slice(1), keepLiteral(query), encodePairs(params)]
       .filter(Boolean)
       .join('&');
@@ -40,7 +40,7 @@ export class BaseUrl {
 
   /** Resolves a redirect's Location header. */
   follow(from: URL, location: string): URL {
-    // Node reads a header as one character for each byte.
+    // Node reads a header as one character for each byte, which the URL parser would encode as UTF-8 a second time.
     const escaped = location.replace(
       /[\x80-\xff]/g,
       (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`,
@@ -61,13 +61,19 @@ export class BaseUrl {
   }
 }
 
+function splitQuery(target: string): { path: string; query: string } {
+  const start = target.indexOf('?');
+  if (start < 0) return { path: target, query: '' };
+  return { path: target.slice(0, start), query: target.slice(start + 1) };
+}
+
 /** The URL parser would drop tabs and line breaks and turn a backslash into a slash, naming another resource. */
 function keepLiteral(text: string): string {
   return text.replace(/[\t\r\n\\]/g, encodeURIComponent);
 }
 
 /**
- * Plain `..` segments are resolved by now. Some servers find more, by decoding the path once or several
+ * The URL parser has already resolved the plain `..` segments. Some servers find more, by decoding the path once or several
  * times, by taking a backslash for a slash, or by cutting a segment at `;`.
  */
 function hidesParentSegment(path: string): boolean {

@@ -12,8 +12,10 @@ const CONTENT_TYPES = {
   JSON: 'application/json',
   BINARY: 'application/octet-stream',
 };
+const ENCODINGS = Object.keys(CONTENT_TYPES) as Encoding[];
+const utf8 = new TextDecoder();
 
-/** Checks a handler's arguments and encodes the body. The values may come from a script's realm. */
+/** Checks a handler's arguments and encodes the body. A script may have made the values, so nothing relies on `instanceof`. */
 export function buildRequest(method: unknown, options: unknown, stringify: Stringify): HttpRequest {
   const verb = choose('method', method, METHODS);
   const given = Object.fromEntries(entriesOf('The request', options));
@@ -25,13 +27,10 @@ export function buildRequest(method: unknown, options: unknown, stringify: Strin
   const headers = Object.fromEntries(entriesOf('headers', given.headers).map(toHeader));
   const params = toPairs('params', given.params, stringify);
   const request = { method: verb, path, params, headers, ...(redirect === false && { redirect }) };
-  const chosen =
-    given.encoding === undefined
-      ? undefined
-      : choose('encoding', given.encoding, Object.keys(CONTENT_TYPES) as Encoding[]);
+  const chosen = given.encoding === undefined ? undefined : choose('encoding', given.encoding, ENCODINGS);
   if (body === undefined) return request;
 
-  const encoding = chosen ?? (typeof body === 'string' ? 'TEXT' : isBinary(body) ? 'BINARY' : 'JSON');
+  const encoding = chosen ?? defaultEncoding(body);
   headers['content-type'] ??= CONTENT_TYPES[encoding];
   return { ...request, body: encodeBody(body, encoding, stringify) };
 }
@@ -42,12 +41,13 @@ export function buildRequest(method: unknown, options: unknown, stringify: Strin
  */
 export function parseBody({ headers, body }: HttpResponse): unknown {
   const contentType = headers['content-type']?.toLowerCase() ?? '';
-  const type = contentType.split(/[;,]/, 1)[0]!.trim();
-  if (type.startsWith('text/')) return decode(body, contentType);
-  if (type === CONTENT_TYPES.FORM) return Object.fromEntries(new URLSearchParams(decode(body, contentType)));
+  const type = contentType.replace(/[;,].*/s, '').trim();
+  if (type.startsWith('text/')) return decodeText(body, contentType);
+  if (type === CONTENT_TYPES.FORM)
+    return Object.fromEntries(new URLSearchParams(decodeText(body, contentType)));
   if (type !== CONTENT_TYPES.JSON && !type.endsWith('+json')) return body;
   if (body.length === 0) return null;
-  const text = decode(body, contentType);
+  const text = decodeText(body, contentType);
   try {
     return JSON.parse(text);
   } catch {
@@ -58,6 +58,11 @@ export function parseBody({ headers, body }: HttpResponse): unknown {
 /** A space becomes `%20`, which unlike `+` every server reads as one. */
 export function encodePairs(pairs: HttpRequest['params']): string {
   return new URLSearchParams(pairs as [string, string][]).toString().replaceAll('+', '%20');
+}
+
+function defaultEncoding(body: unknown): Encoding {
+  if (typeof body === 'string') return 'TEXT';
+  return isBinary(body) ? 'BINARY' : 'JSON';
 }
 
 function encodeBody(body: unknown, encoding: Encoding, stringify: Stringify): string | Uint8Array {
@@ -71,6 +76,7 @@ function encodeBody(body: unknown, encoding: Encoding, stringify: Stringify): st
     const view = ArrayBuffer.isView(body)
       ? new Uint8Array(body.buffer, body.byteOffset, body.byteLength)
       : new Uint8Array(body);
+    // This is a copy, because the handler may change its bytes before the request leaves.
     return view.slice();
   }
   if (encoding === 'JSON') return toJson('body', body, stringify);
@@ -126,12 +132,11 @@ function choose<T extends string>(what: string, value: unknown, choices: readonl
   throw new HttpError(`The ${what} is ${shown}. Use one of ${choices.join(', ')}.`);
 }
 
-const utf8 = new TextDecoder();
-
-function decode(bytes: Uint8Array, contentType: string): string {
+function decodeText(bytes: Uint8Array, contentType: string): string {
   const charset = /;\s*charset="?([^\s";,]+)/.exec(contentType)?.[1] ?? 'utf-8';
   try {
-    return (charset === 'utf-8' ? utf8 : new TextDecoder(charset)).decode(bytes);
+    const decoder = charset === 'utf-8' ? utf8 : new TextDecoder(charset);
+    return decoder.decode(bytes);
   } catch {
     // A charset that does not exist must not hide the status from the handler.
     return utf8.decode(bytes);

@@ -1,23 +1,29 @@
 import { validateHeaderName, validateHeaderValue } from 'node:http';
 import type { CookieJar } from 'tough-cookie';
+import type { Clock } from '../../core/clock.ts';
 import { HttpError } from '../../core/errors.ts';
 import type { UrlBinding } from '../../core/spec/spec.ts';
 import { BaseUrl } from './base-url.ts';
 import { Connections, type HopResponse, type Hop } from './connections.ts';
 import { basicAuthorization, bearerAuthorization, parseLogin } from './credentials.ts';
 import type { DigestSession } from './digest.ts';
+import { toHeaderText } from './header-text.ts';
 import type { HttpRequest, HttpResponse } from './request.ts';
 
 export interface UrlClientOptions {
   /** Fetches a secret by its id. Its rejections reach the caller of `send` unchanged. */
   readonly secret: (id: string) => Promise<string>;
   readonly maxResponseBytes: number;
+  readonly clock: Clock;
 }
 
 const MAX_REDIRECTS = 20;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
+const SEE_OTHER = 303;
+/** Moved Permanently and Found. */
+const TURN_POST_INTO_GET = new Set([301, 302]);
 /** The connection is shared between calls, so a handler has no say in how messages are framed on it. */
-const FRAMING = new Set([
+const FRAMING_HEADERS = new Set([
   'content-length',
   'transfer-encoding',
   'connection',
@@ -39,7 +45,7 @@ export class UrlClient {
     this.#binding = binding;
     this.#options = options;
     this.#base = new BaseUrl(binding.url);
-    this.#connections = new Connections(this.#base.url, options.maxResponseBytes);
+    this.#connections = new Connections(this.#base.url, options.maxResponseBytes, options.clock);
   }
 
   /** Resolves for any status. Rejects with an `HttpError` if the request is refused or gets no answer. */
@@ -76,7 +82,8 @@ export class UrlClient {
     if (auth.scheme === 'basic') return attempt(basicAuthorization(parseLogin(secret)));
 
     this.#digest ??= import('./digest.ts').then(({ DigestSession }) => new DigestSession());
-    return (await this.#digest).send(hop, parseLogin(secret), attempt);
+    const session = await this.#digest;
+    return session.send(hop, parseLogin(secret), attempt);
   }
 
   async #exchange(hop: Hop, signal: AbortSignal): Promise<HopResponse> {
@@ -99,8 +106,7 @@ function wireHeaders(given: HttpRequest['headers'], host: string): Record<string
   };
   for (const [spelling, text] of Object.entries(given)) {
     const name = spelling.toLowerCase();
-    // Node writes one byte for each character of a header, so this sends UTF-8.
-    const value = Buffer.from(text).toString('latin1');
+    const value = toHeaderText(text);
     try {
       validateHeaderName(spelling);
       validateHeaderValue(name, value);
@@ -112,7 +118,7 @@ function wireHeaders(given: HttpRequest['headers'], host: string): Record<string
     if (name === 'host' && value.toLowerCase() !== host) {
       throw new HttpError(`A Host header may not name another host than the binding's, ${host}.`);
     }
-    if (!FRAMING.has(name)) headers[name] = value;
+    if (!FRAMING_HEADERS.has(name)) headers[name] = value;
   }
   return headers;
 }
@@ -121,8 +127,11 @@ function withHeader(hop: Hop, name: string, value: string): Hop {
   return { ...hop, headers: { ...hop.headers, [name]: value } };
 }
 
+/** The hop that follows a redirect. As in a browser, some redirects turn the request into a GET with no body. */
 function redirected(hop: Hop, status: number, url: URL): Hop {
-  const becomesGet = status === 303 ? hop.method !== 'HEAD' : status < 303 && hop.method === 'POST';
+  const becomesGet =
+    (status === SEE_OTHER && hop.method !== 'HEAD') ||
+    (TURN_POST_INTO_GET.has(status) && hop.method === 'POST');
   if (!becomesGet) return { ...hop, url };
   const headers = Object.entries(hop.headers).filter(([name]) => !name.startsWith('content-'));
   return { method: 'GET', url, headers: Object.fromEntries(headers) };

@@ -1,7 +1,7 @@
-/** A request to a URL binding, as plain data: a script sends it from its thread. */
+/** A request to a URL binding, as plain data, so that a script can send it from its thread. */
 export interface HttpRequest {
   readonly method: string;
-  /** Appended to the binding's URL, which it may not leave. It may carry a query string. */
+  /** The path is appended to the binding's URL, which it may not leave. It may carry a query string. */
   readonly path: string;
   readonly params: readonly (readonly [name: string, value: string])[];
   readonly headers: Readonly<Record<string, string>>;
@@ -14,6 +14,6 @@ export interface HttpResponse {
   readonly status: number;
   /** Names are in lower case. */
   readonly headers: Readonly<Record<string, string>>;
-  /** Already decompressed. */
+  /** The body has been decompressed. */
   readonly body: Uint8Array;
 }

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { expect, test } from 'vitest';
+import { systemClock } from '../../../lib/core/clock.ts';
 import { buildRequest } from '../../../lib/io/http/body.ts';
 import { UrlClient } from '../../../lib/io/http/client.ts';
 import { bind, serve } from './server.ts';
@@ -26,7 +27,7 @@ test('a failure to fetch the secret passes through', async () => {
   const denied = new Error('denied');
   const client = new UrlClient(
     { kind: 'url', url: origin, auth: { scheme: 'bearer', secret: 'id' } },
-    { secret: () => Promise.reject(denied), maxResponseBytes: 1 },
+    { secret: () => Promise.reject(denied), maxResponseBytes: 1, clock: systemClock },
   );
   await expect(
     client.send(buildRequest('GET', {}, JSON.stringify), new AbortController().signal),

@@ -3,6 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
+import { systemClock } from '../../../lib/core/clock.ts';
 import { buildRequest } from '../../../lib/io/http/body.ts';
 import { UrlClient } from '../../../lib/io/http/client.ts';
 import type { UrlBinding } from '../../../lib/core/spec/spec.ts';
@@ -35,7 +36,7 @@ export function bind(
 ) {
   const client = new UrlClient(
     { kind: 'url', url, ...binding },
-    { secret: async () => secret, maxResponseBytes },
+    { secret: async () => secret, maxResponseBytes, clock: systemClock },
   );
   onTestFinished(() => client.close());
   return (method: string, options?: object, signal = new AbortController().signal) =>
