@@ -1,26 +1,25 @@
 import type { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { setImmediate } from 'node:timers/promises';
 import { Serialised } from '../../lib/io/aws/dynamo-actions.ts';
-import { WireClient } from '../../lib/io/aws/dynamo-client.ts';
+import { WireClient } from '../../lib/io/aws/wire-client.ts';
 import type { LocalAws } from '../../lib/local/aws/local-aws.ts';
 import type { AwsError } from '../../lib/local/aws/protocol.ts';
 import { HANG_UP } from '../../lib/local/aws/server.ts';
 import type { Dice } from './dice.ts';
 
 /**
- * Hands the engine's DynamoDB requests to `aws` without signing them or using a socket, which is most of a
- * seed's cost. Each is held up at random, so that they overtake each other. Gives a function that ends this.
+ * Hands the engine's DynamoDB requests straight to `aws`, because signing and sockets are most of a seed's cost.
+ * Each request is held up at random, so that requests overtake each other. Call the returned function to end this.
  */
 export function takeShortcut(aws: LocalAws, dice: Dice): () => void {
   const original = Object.getOwnPropertyDescriptor(WireClient.prototype, 'send')!;
-  async function send(this: { client: DynamoDBClient }, action: string, request: object): Promise<unknown> {
-    const { accessKeyId } = await this.client.config.credentials();
+  async function send(this: { sdk: DynamoDBClient }, action: string, request: object): Promise<unknown> {
+    const { accessKeyId } = await this.sdk.config.credentials();
     const input = JSON.parse(request instanceof Serialised ? request.json : JSON.stringify(request));
     for (let turns = dice.pick([1, 1, 2, 6]); turns > 0; turns--) await setImmediate();
     try {
-      return JSON.parse(
-        JSON.stringify(await aws.receive({ service: 'dynamodb', action, input }, accessKeyId)),
-      );
+      const output = await aws.receive({ service: 'dynamodb', action, input }, accessKeyId);
+      return JSON.parse(JSON.stringify(output));
     } catch (error) {
       if (error === HANG_UP) throw new Error('socket hang up');
       throw Object.assign(error as Error, { $metadata: { httpStatusCode: (error as AwsError).status } });

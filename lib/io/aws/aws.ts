@@ -2,10 +2,11 @@ import type { LambdaClient } from '@aws-sdk/client-lambda';
 import type { CreateScheduleInput, SchedulerClient } from '@aws-sdk/client-scheduler';
 import type { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import type { SFNClient } from '@aws-sdk/client-sfn';
-import { REQUEST_TIMEOUT_MS, WireClient } from './dynamo-client.ts';
+import { REQUEST_TIMEOUT_MS, type DynamoClient } from './dynamo-client.ts';
 import { ignoreAwsError } from './error-codes.ts';
+import { WireClient } from './wire-client.ts';
 
-/** Left empty, the SDK finds everything in the environment. */
+/** The SDK takes whatever is left out here from the environment. */
 export interface AwsConfig {
   readonly endpoint?: string;
   readonly region?: string;
@@ -15,12 +16,17 @@ export interface AwsConfig {
   readonly retryDelayMs?: number;
 }
 
+const DEFAULT_RETRY_DELAY_MS = 25;
+
 /**
- * Every request that the engine makes to AWS, each sent once. Clients other than DynamoDB's load on first
- * use, so a cold start pays only for what the function needs.
+ * Every request that the engine makes to AWS. Each is sent once, and `Requests` does the retrying.
+ *
+ * Clients other than DynamoDB's load on first use, so a cold start pays only for what the function needs. They load
+ * through the files in `clients/`, because a bundler keeps all of a package that is imported dynamically, but only
+ * the names that such a file exports.
  */
 export class Aws {
-  readonly dynamo: WireClient;
+  readonly dynamo: DynamoClient;
   readonly retryDelayMs: number;
   private readonly config;
   private lambda?: LambdaClient;
@@ -28,7 +34,7 @@ export class Aws {
   private secrets?: SecretsManagerClient;
   private states?: SFNClient;
 
-  constructor({ retryDelayMs = 25, ...config }: AwsConfig = {}) {
+  constructor({ retryDelayMs = DEFAULT_RETRY_DELAY_MS, ...config }: AwsConfig = {}) {
     const agent = { keepAlive: true, maxSockets: Infinity };
     const requestHandler = {
       requestTimeout: REQUEST_TIMEOUT_MS,
@@ -76,9 +82,8 @@ export class Aws {
     const { SFNClient, DescribeExecutionCommand } = await import('./clients/states.ts');
     this.states ??= new SFNClient(this.config);
     const command = new DescribeExecutionCommand({ executionArn });
-    return (
-      (await this.states.send(command).catch(ignoreAwsError('ExecutionDoesNotExist')))?.status === 'RUNNING'
-    );
+    const execution = await this.states.send(command).catch(ignoreAwsError('ExecutionDoesNotExist'));
+    return execution?.status === 'RUNNING';
   }
 
   destroy(): void {

@@ -3,21 +3,21 @@
 import type * as sdk from '@aws-sdk/client-dynamodb';
 import type { Item } from '../../core/items/item.ts';
 
-/** What the engine asks of DynamoDB, each with its input and output. */
+/** The requests that the engine makes of DynamoDB. */
 interface Actions {
-  BatchGetItem: [sdk.BatchGetItemInput, sdk.BatchGetItemOutput];
-  BatchWriteItem: [sdk.BatchWriteItemInput, sdk.BatchWriteItemOutput];
-  DeleteItem: [sdk.DeleteItemInput, sdk.DeleteItemOutput];
-  DescribeTable: [sdk.DescribeTableInput, sdk.DescribeTableOutput];
-  DescribeTimeToLive: [sdk.DescribeTimeToLiveInput, sdk.DescribeTimeToLiveOutput];
-  GetItem: [sdk.GetItemInput, sdk.GetItemOutput];
-  PutItem: [sdk.PutItemInput, sdk.PutItemOutput];
-  Query: [sdk.QueryInput, sdk.QueryOutput];
-  Scan: [sdk.ScanInput, sdk.ScanOutput];
-  UpdateItem: [sdk.UpdateItemInput, sdk.UpdateItemOutput];
+  BatchGetItem: { input: sdk.BatchGetItemInput; output: sdk.BatchGetItemOutput };
+  BatchWriteItem: { input: sdk.BatchWriteItemInput; output: sdk.BatchWriteItemOutput };
+  DeleteItem: { input: sdk.DeleteItemInput; output: sdk.DeleteItemOutput };
+  DescribeTable: { input: sdk.DescribeTableInput; output: sdk.DescribeTableOutput };
+  DescribeTimeToLive: { input: sdk.DescribeTimeToLiveInput; output: sdk.DescribeTimeToLiveOutput };
+  GetItem: { input: sdk.GetItemInput; output: sdk.GetItemOutput };
+  PutItem: { input: sdk.PutItemInput; output: sdk.PutItemOutput };
+  Query: { input: sdk.QueryInput; output: sdk.QueryOutput };
+  Scan: { input: sdk.ScanInput; output: sdk.ScanOutput };
+  UpdateItem: { input: sdk.UpdateItemInput; output: sdk.UpdateItemOutput };
 }
 
-/** The SDK's types, with items in wire form. */
+/** One of the SDK's types, with each item in it replaced by our `Item`, whose binary values are base64 text. */
 type Wire<T> = T extends string | number | boolean | undefined
   ? T
   : T extends Record<string, sdk.AttributeValue>
@@ -25,8 +25,8 @@ type Wire<T> = T extends string | number | boolean | undefined
     : { [K in keyof T]: Wire<T[K]> };
 
 export type Action = keyof Actions;
-export type Input<A extends Action> = Wire<Actions[A][0]>;
-export type Output<A extends Action> = Wire<Actions[A][1]>;
+export type Input<A extends Action> = Wire<Actions[A]['input']>;
+export type Output<A extends Action> = Wire<Actions[A]['output']>;
 
 /** A request whose JSON is already written. */
 export class Serialised {

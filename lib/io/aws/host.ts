@@ -1,6 +1,6 @@
-import type { Aws } from './aws.ts';
 import type { Clock } from '../../core/clock.ts';
 import type { Telemetry } from '../../core/telemetry.ts';
+import type { Aws } from './aws.ts';
 
 /** What the engine is given by the place where it runs: a Lambda, or local mode. */
 export interface Host {

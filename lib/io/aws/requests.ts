@@ -4,22 +4,18 @@ import type { Clock } from '../../core/clock.ts';
 import { Interrupted, TableError } from '../../core/errors.ts';
 import type { Item } from '../../core/items/item.ts';
 import type { Aws } from './aws.ts';
-import type { Host } from './host.ts';
 import type { Action, Input, Output, Serialised } from './dynamo-actions.ts';
+import { awsErrorCode } from './error-codes.ts';
+import type { Host } from './host.ts';
 
-/** Asked before every attempt. It rejects with `Interrupted` once no request may leave. */
+/** The check before every attempt at a request. It rejects with `Interrupted` once no request may leave. */
 export type Fence = () => Promise<void> | undefined;
 
-/** A write's condition failed. If an earlier attempt got no answer, that attempt may be the reason. */
+/**
+ * The result of a write whose condition failed. `refused` means that the write was not stored. `unsure` means that an
+ * earlier attempt got no clear answer, so the condition may have failed only because that attempt was stored.
+ */
 export type Refusal = 'refused' | 'unsure';
-
-const MAX_IN_FLIGHT = 64;
-const RETRIES = 7;
-/** The longest wait between retries, as a multiple of the first. */
-const MAX_DELAY_FACTOR = 40;
-const FINAL = new Set(['ConditionalCheckFailedException', 'ValidationException', 'Interrupted']);
-
-type AwsError = Error & { $metadata?: { httpStatusCode?: number } };
 
 export interface RequestsOptions {
   readonly fence?: Fence;
@@ -27,9 +23,22 @@ export interface RequestsOptions {
   readonly retries?: number;
 }
 
-/** Requests to AWS on behalf of one piece of work: limited, fenced and retried. */
+type SdkError = Error & { $metadata?: { httpStatusCode?: number } };
+
+const MAX_IN_FLIGHT = 64;
+const DEFAULT_RETRIES = 7;
+const NEVER_RETRIED = new Set(['ConditionalCheckFailedException', 'ValidationException', 'Interrupted']);
+/** DynamoDB answers with this status only when it has changed nothing. */
+const BAD_REQUEST = 400;
+
+// The waits are multiples of `Aws.retryDelayMs`.
+const MAX_RETRY_FACTOR = 40;
+const FIRST_BACK_OFF_FACTOR = 0.25;
+const MAX_BACK_OFF_FACTOR = 20;
+const MAX_BACK_OFFS = 100;
+
+/** The requests to AWS of one piece of work. It limits how many are in flight, checks the fence, and retries. */
 export class Requests {
-  /** The latest error that was retried, and how many were. */
   lastRetriedError?: Error;
   retryCount = 0;
   readonly aws: Aws;
@@ -40,7 +49,7 @@ export class Requests {
 
   constructor(
     { aws, clock }: Pick<Host, 'aws' | 'clock'>,
-    { fence, retries = RETRIES }: RequestsOptions = {},
+    { fence, retries = DEFAULT_RETRIES }: RequestsOptions = {},
   ) {
     this.aws = aws;
     this.clock = clock;
@@ -48,20 +57,24 @@ export class Requests {
     this.retries = retries;
   }
 
-  /** Rejects with `TableError` if DynamoDB finds the request invalid, else only with `Interrupted`. */
+  /**
+   * Rejects with `TableError` if DynamoDB finds the request invalid, and otherwise only with `Interrupted`.
+   * `awsErrorCode` gives AWS's code for either.
+   */
   dynamo<A extends Action>(action: A, input: Input<A> | Serialised): Promise<Output<A>> {
-    return this.retry(action, () => this.aws.dynamo.send(action, input)).catch(blameRequest);
+    return this.retry(action, () => this.aws.dynamo.send(action, input)).catch(throwInvalidAsTableError);
   }
 
+  /** Like `dynamo`, except that a failed condition is a result and not an error. */
   conditional<A extends Action>(action: A, input: Input<A>): Promise<Output<A> | Refusal> {
     let refusal: Refusal = 'refused';
     return this.retry(action, () =>
-      this.aws.dynamo.send(action, input).catch((error: AwsError) => {
+      this.aws.dynamo.send(action, input).catch((error: SdkError) => {
         if (error.name === 'ConditionalCheckFailedException') return refusal;
-        if (error.$metadata?.httpStatusCode !== 400) refusal = 'unsure';
+        if (error.$metadata?.httpStatusCode !== BAD_REQUEST) refusal = 'unsure';
         throw error;
       }),
-    ).catch(blameRequest);
+    ).catch(throwInvalidAsTableError);
   }
 
   async *pages<A extends 'Query' | 'Scan'>(action: A, input: Input<A>): AsyncGenerator<Item[]> {
@@ -73,6 +86,7 @@ export class Requests {
     } while (ExclusiveStartKey);
   }
 
+  /** Sends a request to any AWS service. It rejects only with `Interrupted`, whose message starts with `what`. */
   async retry<T>(what: string, request: () => Promise<T>): Promise<T> {
     const attempt = async (): Promise<T> => {
       await this.fence?.();
@@ -86,36 +100,43 @@ export class Requests {
         shouldRetry: ({ error, retriesConsumed }) => this.prepareRetry(error, retriesConsumed),
       });
     } catch (cause) {
-      const { name, message } = cause as Error;
       if (cause instanceof Interrupted) throw cause;
+      const { name, message } = cause as Error;
       throw new Interrupted(`${what} failed: ${name}: ${message}`, { cause });
     }
   }
 
-  /** Waits before sending again what DynamoDB left unprocessed, or what lost a race. */
-  async backOff(round: number, reason?: string): Promise<void> {
-    if (reason) this.note(new Error(reason));
-    if (reason && round > 100) throw new Interrupted(reason);
-    await this.clock.sleep(Math.random() * this.aws.retryDelayMs * Math.min(2 ** round / 4, 20));
+  /**
+   * Waits before a caller sends again what DynamoDB left unprocessed, or a write that lost a race. With a `reason` the
+   * wait counts as a retry, and after too many attempts the work is interrupted for that reason.
+   */
+  async backOff(attempt: number, reason?: string): Promise<void> {
+    if (reason) {
+      this.countRetry(new Error(reason));
+      if (attempt > MAX_BACK_OFFS) throw new Interrupted(reason);
+    }
+    const factor = Math.min(FIRST_BACK_OFF_FACTOR * 2 ** attempt, MAX_BACK_OFF_FACTOR);
+    await this.clock.sleep(Math.random() * this.aws.retryDelayMs * factor);
   }
 
   /** Says whether another attempt could succeed, and if so waits for it: exponential back-off with jitter. */
   private async prepareRetry(error: Error, earlierRetries: number): Promise<boolean> {
-    if (FINAL.has(error.name)) return false;
-    this.note(error);
+    if (NEVER_RETRIED.has(error.name)) return false;
+    this.countRetry(error);
     const factor = (1 + Math.random()) * 2 ** earlierRetries;
-    await this.clock.sleep(this.aws.retryDelayMs * Math.min(factor, MAX_DELAY_FACTOR));
+    await this.clock.sleep(this.aws.retryDelayMs * Math.min(factor, MAX_RETRY_FACTOR));
     return true;
   }
 
-  private note(error: Error): void {
+  private countRetry(error: Error): void {
     this.lastRetriedError = error;
     this.retryCount++;
   }
 }
 
-function blameRequest(error: Error): never {
-  const cause = error.cause as Error | undefined;
-  if (cause?.name !== 'ValidationException') throw error;
+/** An invalid request is the handler's mistake, which it may catch. Any other error stays an `Interrupted`. */
+function throwInvalidAsTableError(error: Error): never {
+  if (awsErrorCode(error) !== 'ValidationException') throw error;
+  const cause = error.cause as Error;
   throw new TableError(`DynamoDB refused the request: ${cause.message}`, { cause });
 }

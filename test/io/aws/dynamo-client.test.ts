@@ -7,7 +7,7 @@ import { text } from 'node:stream/consumers';
 import { setImmediate } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { Aws } from '../../../lib/io/aws/aws.ts';
-import { WireClient } from '../../../lib/io/aws/dynamo-client.ts';
+import { WireClient } from '../../../lib/io/aws/wire-client.ts';
 import { HOUR, MINUTE } from '../../../lib/core/clock.ts';
 
 const credentials = { accessKeyId: 'id', secretAccessKey: 'secret', sessionToken: 'token' };
