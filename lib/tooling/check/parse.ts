@@ -1,8 +1,7 @@
-import { tokenizer } from 'acorn';
+import { parse, tokenizer } from 'acorn';
 import type { Position, Program } from 'estree';
 import type { Problem } from './finding.ts';
 import { findInlineSql, SQL_KEYWORD, type Statement } from './inline-sql.ts';
-import { LinearParser } from './linear-parser.ts';
 import { ParsedScript } from './parsed-script.ts';
 import { ASYNC, MODULES, SQL } from './unsupported.ts';
 
@@ -34,7 +33,7 @@ export function* tokenTexts(source: string): Iterable<string> {
 
 function parseJavaScript(source: string): Parsed {
   try {
-    const program = LinearParser.parse(source, { ecmaVersion: 'latest', locations: true, ranges: true });
+    const program = parse(source, { ecmaVersion: 'latest', locations: true, ranges: true });
     return { script: new ParsedScript(program as Program), problems: [] };
   } catch (error) {
     if (
