@@ -14,14 +14,15 @@ export { checkBindingNames } from './names.ts';
 
 export interface CheckScriptOptions {
   readonly file: string;
-  /** Without them, any name that the script does not declare may be a binding. */
+  /** When the bindings are left out, any name that the script does not declare is assumed to be one. */
   readonly bindings?: Bindings;
 }
 
-/** Says what will keep a script from running (errors) and what may (warnings), in the order of its lines. */
+/** Lists a script's findings in line order. An error will stop the script from working, and a warning may. */
 export function checkScript(source: string, { file, bindings }: CheckScriptOptions): Finding[] {
   const { script, problems } = parseScript(source.replace(/^\uFEFF/, ''));
-  return [...problems, ...(script ? inspect(script, bindings) : [])]
+  const ruleProblems = script ? applyRules(script, bindings) : [];
+  return [...problems, ...ruleProblems]
     .map(({ at, ...problem }) => ({ file, line: at?.line ?? 1, column: (at?.column ?? 0) + 1, ...problem }))
     .sort((a, b) => a.line - b.line || a.column - b.column);
 }
@@ -31,14 +32,14 @@ export function assertScript(source: string, options: CheckScriptOptions): Findi
   return assertFindings(checkScript(source, options));
 }
 
-/** As `assertScript`, for findings already made, such as an export's. */
+/** Does the same as `assertScript` for findings that the caller already has, such as those of an export. */
 export function assertFindings(findings: Finding[]): Finding[] {
   const errors = findings.filter(({ severity }) => severity === 'error');
   if (errors.length > 0) throw new UserError(errors.map(formatFinding).join('\n'));
   return findings;
 }
 
-function inspect(script: ParsedScript, bindings: Bindings | undefined): Problem[] {
+function applyRules(script: ParsedScript, bindings: Bindings | undefined): Problem[] {
   return [
     ...missingHandlers(script),
     ...bindingNameProblems(script, bindings ?? {}),

@@ -2,7 +2,7 @@ import type { Node, Position } from 'estree';
 
 export interface Finding {
   readonly file: string;
-  /** From 1, as is the column. A finding about the whole script is at line 1. */
+  /** Lines and columns count from 1. A finding about the whole script is at line 1. */
   readonly line: number;
   readonly column: number;
   readonly severity: 'error' | 'warning';
@@ -16,7 +16,7 @@ export function formatFinding({ file, line, column, severity, message, remedy }:
 
 export type Advice = Pick<Finding, 'message' | 'remedy'>;
 
-/** A finding as a rule makes it, with the parser's position. */
+/** What a rule reports. `checkScript` turns it into a finding by adding the file, line and column. */
 export interface Problem extends Advice, Pick<Finding, 'severity'> {
   readonly at?: Position;
 }

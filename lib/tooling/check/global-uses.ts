@@ -6,7 +6,7 @@ import { isBuiltIn, SCRIPT_GLOBALS, type Bindings } from './names.ts';
 import { propertyName, type ParsedScript, type Use } from './parsed-script.ts';
 import { ANALYTICS, ASYNC, MODULES, SQL, TABLE_READS, TABLE_WRITES } from './unsupported.ts';
 
-/** What a name is used as. An `indexed` name is a table unless it is a constant. */
+/** How a script uses a name. `indexed` means `name[key]`, which suits both a table and a constant. */
 export interface Usage {
   readonly as: 'table' | 'indexed' | 'url' | 'value';
   readonly writes?: boolean;
@@ -17,18 +17,13 @@ const QUERY_FUNCTIONS = new Map([
   ['N1qlQuery', SQL],
   ['ANALYTICS', ANALYTICS],
 ]);
-const absent = (name: string, remedy: string): [string, Advice] => [
-  name,
-  { message: `A script is synchronous, and has no ${name}.`, remedy },
-];
 const UNAVAILABLE = new Map([
   ['require', MODULES],
   ['Promise', ASYNC],
-  ...['setTimeout', 'setInterval', 'setImmediate', 'queueMicrotask'].map((name) =>
-    absent(name, 'Use createTimer.'),
-  ),
-  ...['fetch', 'XMLHttpRequest'].map((name) => absent(name, 'Use curl with a URL binding.')),
+  ...asynchronous(['setTimeout', 'setInterval', 'setImmediate', 'queueMicrotask'], 'Use createTimer.'),
+  ...asynchronous(['fetch', 'XMLHttpRequest'], 'Use curl with a URL binding.'),
 ]);
+const KINDS = { table: 'table', indexed: 'table', url: 'URL', constant: 'constant' };
 
 /** Checks each use of a name that the script does not declare. */
 export function* globalUses(script: ParsedScript, bindings: Bindings | undefined): Iterable<Problem> {
@@ -37,20 +32,16 @@ export function* globalUses(script: ParsedScript, bindings: Bindings | undefined
   for (const [name, uses] of script.globals) {
     const binding = bindings && getOwn(bindings, name);
     if (binding) {
-      for (const { identifier } of uses)
+      for (const { identifier } of uses) {
         yield* misuse(identifier, usageOf(script, identifier), binding, guards);
-    } else if (
-      !created.has(name) &&
-      !SCRIPT_GLOBALS.has(name) &&
-      name !== 'console' &&
-      (UNAVAILABLE.has(name) || !isBuiltIn(name))
-    ) {
+      }
+    } else if (!created.has(name) && !isProvided(name)) {
       yield* undeclared(script, uses, bindings !== undefined, guards);
     }
   }
 }
 
-/** Globals that come to exist without a declaration in scope. */
+/** The globals that a script creates without a top-level declaration, for instance by assigning to them. */
 export function createdGlobals(script: ParsedScript): Set<string> {
   const names = new Set<string>();
   for (const [name, uses] of script.globals) {
@@ -59,8 +50,8 @@ export function createdGlobals(script: ParsedScript): Set<string> {
   for (const node of script.nodes) {
     if (node.type === 'FunctionDeclaration') {
       // Outside strict mode, a function declared in a block is visible after the block too.
-      const { scope } = script.variable(node.id)!;
-      if (scope !== scope.variableScope && !scope.isStrict) names.add(node.id.name);
+      const scope = script.variable(node.id)?.scope;
+      if (scope && scope !== scope.variableScope && !scope.isStrict) names.add(node.id.name);
     } else if (node.type === 'MemberExpression' && script.isWritten(node)) {
       const onGlobal = node.object.type === 'ThisExpression' || script.isGlobal(node.object, 'globalThis');
       const name = propertyName(node);
@@ -70,6 +61,19 @@ export function createdGlobals(script: ParsedScript): Set<string> {
   return names;
 }
 
+function asynchronous(names: readonly string[], remedy: string): Map<string, Advice> {
+  return new Map(
+    names.map((name) => [name, { message: `A script is synchronous, and has no ${name}.`, remedy }]),
+  );
+}
+
+/** Whether the script runtime defines this global. */
+function isProvided(name: string): boolean {
+  if (SCRIPT_GLOBALS.has(name) || name === 'console') return true;
+  return isBuiltIn(name) && !UNAVAILABLE.has(name);
+}
+
+/** Reports a binding that is used as another kind of binding, or written although it is read-only. */
 function* misuse(
   node: Identifier,
   usage: Usage,
@@ -90,9 +94,7 @@ function* misuse(
   }
 }
 
-const KINDS = { table: 'table', indexed: 'table', url: 'URL', constant: 'constant' };
-
-/** One finding for a name is enough: its first error, or else its first warning. */
+/** Reports a name that nothing defines. One finding is enough: its first error, or else its first warning. */
 function undeclared(
   script: ParsedScript,
   uses: readonly Use[],
@@ -106,6 +108,7 @@ function undeclared(
     if (isProbed(script, node)) return [];
     const query = QUERY_FUNCTIONS.get(name);
     if (query && script.isCalled(node)) return problem('error', node, query);
+    // A script that tests the name with `typeof` anywhere expects that it may be missing.
     if (probed) return [];
 
     const severity = guards.isTentative(node) ? 'warning' : 'error';
@@ -138,16 +141,18 @@ export function usageOf(script: ParsedScript, node: Node): Usage {
   const call = script.parent(node);
   if (call?.type !== 'CallExpression') return { as: 'value' };
 
-  const { callee } = call;
-  const operation =
-    (callee.type === 'MemberExpression' &&
-      script.isGlobal(callee.object, 'couchbase') &&
-      propertyName(callee)) ||
-    '';
-  if (call.arguments[1] === node && (operation === 'curl' || script.isGlobal(callee, 'curl')))
-    return { as: 'url' };
+  const operation = couchbaseMethod(script, call.callee) ?? '';
+  const isCurl = operation === 'curl' || script.isGlobal(call.callee, 'curl');
+  if (isCurl && call.arguments[1] === node) return { as: 'url' };
+
   const writes = TABLE_WRITES.has(operation);
-  return call.arguments[0] === node && (writes || TABLE_READS.has(operation))
-    ? { as: 'table', writes }
-    : { as: 'value' };
+  const takesTable = writes || TABLE_READS.has(operation);
+  if (takesTable && call.arguments[0] === node) return { as: 'table', writes };
+  return { as: 'value' };
+}
+
+/** The name of the method, if the callee has the form `couchbase.method`. */
+function couchbaseMethod(script: ParsedScript, callee: Node): string | undefined {
+  if (callee.type !== 'MemberExpression' || !script.isGlobal(callee.object, 'couchbase')) return undefined;
+  return propertyName(callee);
 }

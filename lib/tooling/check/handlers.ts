@@ -1,9 +1,10 @@
+import type { Identifier, Node } from 'estree';
 import { problem, type Problem } from './finding.ts';
 import { createdGlobals } from './global-uses.ts';
 import { HANDLERS } from './names.ts';
-import { initialValue, isFunction, type ParsedScript } from './parsed-script.ts';
+import { initialValue, isFunction, readsOf, type ParsedScript } from './parsed-script.ts';
 
-/** A script needs a handler, and one with a misspelt name would never be called. */
+/** Reports a script that has no handler, and functions that were meant as one but are misspelt or nested. */
 export function* missingHandlers(script: ParsedScript): Iterable<Problem> {
   const created = createdGlobals(script);
   const missing = [...HANDLERS].filter((name) => !script.topLevel.has(name) && !created.has(name));
@@ -12,15 +13,11 @@ export function* missingHandlers(script: ParsedScript): Iterable<Problem> {
 
   let explained = false;
   for (const node of script.nodes) {
-    const name =
-      node.type === 'FunctionDeclaration' || node.type === 'VariableDeclarator' ? node.id : undefined;
-    if (name?.type !== 'Identifier') continue;
-    const handler = missing.find(
-      (wanted) => wanted.toLowerCase() === name.name.toLowerCase().replaceAll('_', ''),
-    );
-    const variable = script.variable(name);
-    if (!handler || !isFunction(initialValue(variable)) || variable!.references.some((use) => use.isRead()))
-      continue;
+    const name = declaredName(node);
+    if (!name) continue;
+    const spelling = name.name.toLowerCase().replaceAll('_', '');
+    const handler = missing.find((wanted) => wanted.toLowerCase() === spelling);
+    if (!handler || !isUnusedFunction(script, name)) continue;
     explained = true;
     yield problem(severity, name, {
       message:
@@ -34,4 +31,14 @@ export function* missingHandlers(script: ParsedScript): Iterable<Problem> {
       remedy: 'Define a top-level function OnUpdate(doc, meta), OnDelete(meta, options) or OnDeploy(action).',
     });
   }
+}
+
+function declaredName(node: Node): Identifier | undefined {
+  if (node.type !== 'FunctionDeclaration' && node.type !== 'VariableDeclarator') return undefined;
+  return node.id.type === 'Identifier' ? node.id : undefined;
+}
+
+function isUnusedFunction(script: ParsedScript, name: Identifier): boolean {
+  const variable = script.variable(name);
+  return isFunction(initialValue(variable)) && readsOf(variable).length === 0;
 }

@@ -8,7 +8,7 @@ export interface Statement {
 }
 
 interface Word extends Statement {
-  /** In lower case. A string or a regular expression is a lone quote, so that its content matches nothing. */
+  /** The token in lower case. A string or regular expression becomes `"`, so that its content is never matched. */
   readonly text: string;
 }
 
@@ -16,7 +16,7 @@ export const SQL_KEYWORD =
   /^(select|insert|upsert|merge|update|delete|from|with|create|drop|alter|build|explain|advise|prepare|execute|infer|grant|revoke|begin|start)$/i;
 
 const NAME = '(?!(?:in|of|instanceof) )[\\p{L}_$`][^ ]*';
-/** How statements begin, written over words that each end in one space. */
+/** The ways in which a statement can begin. They are matched against its words, each followed by one space. */
 const SHAPES = new RegExp(
   `^(?:${[
     `select (?:${NAME} |["\\d]|\\* (?:from|,) |[-([{].* from ${NAME})`,
@@ -33,19 +33,23 @@ const SHAPES = new RegExp(
 );
 /** The most words that are read to recognise a statement, which keeps the search linear. */
 const LOOK_AHEAD = 200;
+const OPENING_BRACKETS = new Set(['(', '[', '{', '${']);
+const CLOSING_BRACKETS = new Set([')', ']', '}']);
 const BEFORE_EXPRESSION = /^(?:[;{}=(),:?]|=>|\|\||&&|return|of|in|else)$/;
 
 /** Finds SQL++ statements among JavaScript's tokens, so never in a string, comment or regular expression. */
 export function findInlineSql(source: string): Statement[] {
   const words = readWords(source);
   const statements: Statement[] = [];
-  for (let index = 0; index < words.length; index++) {
-    const word = words[index]!;
+  let previousEnd = 0;
+  for (const [index, word] of words.entries()) {
+    if (index < previousEnd) continue;
     if (!SQL_KEYWORD.test(word.text) || !mayStartExpression(word, words[index - 1])) continue;
     const opening = words.slice(index, endOfStatement(words, index, index + LOOK_AHEAD));
     if (!SHAPES.test(opening.map(({ text }) => `${text} `).join(''))) continue;
-    index = endOfStatement(words, index, words.length) - 1;
-    statements.push({ at: word.at, start: word.start, end: words[index]!.end });
+    previousEnd = endOfStatement(words, index, words.length);
+    const last = words[previousEnd - 1] ?? word;
+    statements.push({ at: word.at, start: word.start, end: last.end });
   }
   return statements;
 }
@@ -55,16 +59,17 @@ function mayStartExpression(word: Word, previous: Word | undefined): boolean {
   return previous.at.line < word.at.line && !previous.text.endsWith('.');
 }
 
-/** The index of the semicolon, or of the bracket that closes around the statement. */
+/** The index of the semicolon or closing bracket that follows the statement, looking no further than `limit`. */
 function endOfStatement(words: readonly Word[], start: number, limit: number): number {
   let depth = 0;
-  let index = start;
-  for (; index < Math.min(limit, words.length); index++) {
-    const { text } = words[index]!;
-    if (['(', '[', '{', '${'].includes(text)) depth++;
-    if (text === ';' || ([')', ']', '}'].includes(text) && --depth < 0)) break;
+  for (let index = start; index < limit; index++) {
+    const text = words[index]?.text;
+    if (text === undefined || text === ';') return index;
+    if (OPENING_BRACKETS.has(text)) depth++;
+    if (CLOSING_BRACKETS.has(text)) depth--;
+    if (depth < 0) return index;
   }
-  return index;
+  return limit;
 }
 
 function readWords(source: string): Word[] {
@@ -72,8 +77,8 @@ function readWords(source: string): Word[] {
   try {
     for (const { type, start, end, loc } of tokenizer(source, { ecmaVersion: 'latest', locations: true })) {
       if (type === tokTypes.template || type === tokTypes.invalidTemplate) continue;
-      const text =
-        type === tokTypes.string || type === tokTypes.regexp ? '"' : source.slice(start, end).toLowerCase();
+      const isQuoted = type === tokTypes.string || type === tokTypes.regexp;
+      const text = isQuoted ? '"' : source.slice(start, end).toLowerCase();
       words.push({ text, start, end, at: loc!.start });
     }
   } catch {

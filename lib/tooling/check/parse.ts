@@ -11,13 +11,23 @@ export interface Parsed {
   readonly problems: Problem[];
 }
 
-/** Inline SQL++ is reported and cut out, so that the rest of the script is still checked. */
+/** Acorn adds the place to its syntax errors, as an offset and as a line and column. */
+interface AcornError extends SyntaxError {
+  readonly pos: number;
+  readonly loc: Position;
+}
+
+// Acorn gives its errors no code, so its wording is all that tells these two from other syntax errors.
+const ACORN_OUT_OF_STACK = /stack space/;
+const ACORN_MODULE_SYNTAX = /^'import' and 'export'|'import\.meta'/;
+
+/** Parses a script. Inline SQL++ is reported and blanked out, so that the rest of the script is still checked. */
 export function parseScript(source: string): Parsed {
   const parsed = parseJavaScript(source);
   const statements = parsed.script ? sqlThatParses(source, parsed.script) : findInlineSql(source);
   if (statements.length === 0) return parsed;
   return {
-    script: parseJavaScript(without(statements, source)).script,
+    script: parseJavaScript(blankOut(statements, source)).script,
     problems: statements.map(({ at }) => ({ at, severity: 'error', ...SQL })),
   };
 }
@@ -36,24 +46,23 @@ function parseJavaScript(source: string): Parsed {
     const program = parse(source, { ecmaVersion: 'latest', locations: true, ranges: true });
     return { script: new ParsedScript(program as Program), problems: [] };
   } catch (error) {
-    if (
-      error instanceof RangeError ||
-      (error instanceof SyntaxError && error.message.includes('stack space'))
-    ) {
+    if (isOutOfStack(error)) {
       const message = 'The script is nested too deeply to be checked.';
       return { problems: [{ severity: 'warning', message, remedy: 'Split its longest expression.' }] };
     }
     if (!(error instanceof SyntaxError)) throw error;
-    return { problems: [syntaxProblem(source, error as SyntaxError & { pos: number; loc: Position })] };
+    return { problems: [syntaxProblem(source, error as AcornError)] };
   }
 }
 
-function syntaxProblem(
-  source: string,
-  { message, pos, loc }: SyntaxError & { pos: number; loc: Position },
-): Problem {
+function isOutOfStack(error: unknown): boolean {
+  if (error instanceof RangeError) return true;
+  return error instanceof SyntaxError && ACORN_OUT_OF_STACK.test(error.message);
+}
+
+function syntaxProblem(source: string, { message, pos, loc }: AcornError): Problem {
   const place = { at: loc, severity: 'error' } as const;
-  if (/^'import' and 'export'|'import\.meta'/.test(message)) return { ...place, ...MODULES };
+  if (ACORN_MODULE_SYNTAX.test(message)) return { ...place, ...MODULES };
   const before = source.slice(Math.max(0, pos - 80), pos);
   if (/\bawait\s+$/.test(before) || source.startsWith('await ', pos)) return { ...place, ...ASYNC };
   if (source.slice(pos).trim() === '') {
@@ -70,17 +79,25 @@ function syntaxProblem(
   };
 }
 
-/** With a line break in the right places, SQL++ is valid JavaScript that uses undeclared names. */
+/**
+ * Finds SQL++ in a script that has parsed. With line breaks in the right places, a statement is valid
+ * JavaScript, in which its first keyword looks like an undeclared name.
+ */
 function sqlThatParses(source: string, script: ParsedScript): Statement[] {
-  const keywords = [...script.globals].filter(([name]) => SQL_KEYWORD.test(name));
-  const starts = new Set(keywords.flatMap(([, uses]) => uses.map(({ identifier }) => identifier.range![0])));
-  return starts.size === 0 ? [] : findInlineSql(source).filter(({ start }) => starts.has(start));
+  const keywords = [...script.globals.keys()].filter((name) => SQL_KEYWORD.test(name));
+  if (keywords.length === 0) return [];
+  const uses = keywords.flatMap((name) => script.usesOf(name));
+  const starts = new Set(uses.map(({ identifier }) => identifier.range?.[0]));
+  return findInlineSql(source).filter(({ start }) => starts.has(start));
 }
 
-function without(statements: readonly Statement[], source: string): string {
+/** Replaces each statement with `0` and spaces, so that the rest of the script keeps its lines and columns. */
+function blankOut(statements: readonly Statement[], source: string): string {
   let text = '';
   for (const { start, end } of statements) {
-    text += `${source.slice(text.length, start)}0${source.slice(start + 1, end).replace(/./g, ' ')}`;
+    const before = source.slice(text.length, start);
+    const padding = source.slice(start + 1, end).replace(/./g, ' ');
+    text += `${before}0${padding}`;
   }
   return text + source.slice(text.length);
 }

@@ -3,11 +3,12 @@ import type { Function as FunctionNode, Identifier, MemberExpression, Node, Prog
 
 export type Use = Reference & { readonly identifier: Identifier };
 
-/** Helpers are followed this many calls up, so that a long chain of them cannot exhaust the stack. */
+/** How far a chain of callers is followed. Without a limit, a long chain would exhaust the stack. */
 const MAX_CALL_DEPTH = 100;
 
 /** A parsed script, indexed so that each rule's questions take constant time. */
 export class ParsedScript {
+  /** Every node of the syntax tree, parents before their children. */
   readonly nodes: Node[];
   readonly topLevel: ReadonlyMap<string, Variable>;
   /** The uses of every name that the script does not declare: built-ins, our globals, bindings and mistakes. */
@@ -22,17 +23,19 @@ export class ParsedScript {
       ignoreEval: true,
       fallback: 'iteration',
     });
-    this.topLevel = globalScope!.set;
+    if (!globalScope) throw new Error('The scope analysis found no global scope.');
+    this.topLevel = globalScope.set;
     for (const variable of scopes.flatMap((scope) => scope.variables)) {
       for (const identifier of variable.identifiers) this.#variables.set(identifier, variable);
       for (const { identifier } of variable.references as Use[]) this.#variables.set(identifier, variable);
     }
-    for (const use of globalScope!.through as Use[]) {
+    for (const use of globalScope.through as Use[]) {
       const uses = this.globals.get(use.identifier.name) ?? [];
       uses.push(use);
       this.globals.set(use.identifier.name, uses);
     }
     this.nodes = [program];
+    // The loop also visits the children that it appends, so deep nesting needs no recursion.
     for (const node of this.nodes) {
       for (const child of Object.values(node).flat().filter(isNode)) {
         this.#parents.set(child, node);
@@ -63,7 +66,7 @@ export class ParsedScript {
     return (parent?.type === 'CallExpression' || parent?.type === 'NewExpression') && parent.callee === node;
   }
 
-  /** `node.name` or `node[key]`, if that is where the node stands. */
+  /** The expression `node.name` or `node[key]`, if the node is the object of one. */
   memberOf(node: Node): MemberExpression | undefined {
     const parent = this.parent(node);
     return parent?.type === 'MemberExpression' && parent.object === node ? parent : undefined;
@@ -93,11 +96,9 @@ export class ParsedScript {
     }
   }
 
-  /** Whether a named function is used, and only by calls in places that pass the test. */
+  /** Whether a function is called by its name, has no other kind of use, and every call passes `where`. */
   isOnlyCalled(fn: FunctionNode, where: (call: Node) => boolean): boolean {
-    const parent = this.parent(fn);
-    const name = parent?.type === 'VariableDeclarator' ? parent.id : 'id' in fn ? fn.id : undefined;
-    const uses = (((name && this.variable(name)?.references) ?? []) as Use[]).filter((use) => use.isRead());
+    const uses = readsOf(this.#variableOf(fn));
     if (uses.length === 0 || this.#callDepth >= MAX_CALL_DEPTH) return false;
     this.#callDepth++;
     const only = uses.every(({ identifier }) => this.isCalled(identifier) && where(identifier));
@@ -106,8 +107,12 @@ export class ParsedScript {
   }
 
   /**
-   * Makes a test of a node's surroundings. `decide` is asked about the node and then each of its ancestors
-   * until it answers, and false is the default. It may use the test; a cycle counts as false.
+   * Makes a test whose answer depends on where a node stands, such as "is it inside a `try`?". The test asks
+   * `decide` about the node and then about each ancestor, until it returns a boolean. If it never does, the
+   * answer is false. Answers are remembered for every node on the way.
+   *
+   * `decide` may itself use the test, for instance on a function's callers. A node counts as false while its
+   * answer is being worked out, so that functions which call each other do not cause an endless loop.
    */
   surroundings(
     decide: (node: Node, parent: Node | undefined) => boolean | undefined,
@@ -126,6 +131,13 @@ export class ParsedScript {
       for (const node of path) known.set(node, answer ?? false);
       return answer ?? false;
     };
+  }
+
+  /** The variable through which a function can be called. */
+  #variableOf(fn: FunctionNode): Variable | undefined {
+    const parent = this.parent(fn);
+    if (parent?.type === 'VariableDeclarator') return this.variable(parent.id);
+    return 'id' in fn && fn.id ? this.variable(fn.id) : undefined;
   }
 }
 
@@ -150,6 +162,11 @@ export function initialValue(variable: Variable | undefined): Node | undefined {
   if (definition?.type === 'FunctionName') return definition.node;
   if (definition?.type !== 'Variable' || definition.node.id.type !== 'Identifier') return undefined;
   return definition.node.init ?? undefined;
+}
+
+export function readsOf(variable: Variable | undefined): Use[] {
+  const uses = (variable?.references ?? []) as Use[];
+  return uses.filter((use) => use.isRead());
 }
 
 function isNode(value: unknown): value is Node {

@@ -10,7 +10,10 @@ const CHANGING_METHODS = new Map([
   ...['Map', 'Set', 'WeakMap', 'WeakSet'].map((name) => [name, COLLECTION_CHANGES] as const),
 ]);
 
-/** Top-level variables that change after the script has loaded. Each thread would have its own copy. */
+/** Gives the value of a field of an object literal. */
+type FieldLookup = (object: Node, name: string | undefined) => Node | undefined;
+
+/** Reports top-level variables that change after the script has loaded, since each thread has its own copy. */
 export function* mutableState(script: ParsedScript): Iterable<Problem> {
   const runsAtLoad: (node: Node) => boolean = script.surroundings((node, parent) => {
     if (!parent) return true;
@@ -18,24 +21,16 @@ export function* mutableState(script: ParsedScript): Iterable<Problem> {
     if (!isFunction(node) || parent.type === 'CallExpression') return undefined;
     return script.isOnlyCalled(node, runsAtLoad);
   });
-  const fields = new Map<Node, Map<string | undefined, Node>>();
-  const fieldOf = (object: Node, name: string | undefined): Node | undefined => {
-    if (object.type !== 'ObjectExpression' || name === undefined) return undefined;
-    if (!fields.has(object)) {
-      const properties = object.properties.filter((property) => property.type === 'Property');
-      fields.set(object, new Map(properties.map((property) => [propertyName(property), property.value])));
-    }
-    return fields.get(object)!.get(name);
-  };
+  const fieldOf = createFieldLookup();
 
   for (const [name, variable] of script.topLevel) {
-    const change = (variable.references as Use[]).find(
-      (use) =>
-        (use.isWrite() || mutates(script, use.identifier, initialValue(variable), fieldOf)) &&
-        !runsAtLoad(use.identifier),
-    );
+    const value = initialValue(variable);
+    const change = (variable.references as Use[]).find((use) => {
+      const changes = use.isWrite() || mutates(script, use.identifier, value, fieldOf);
+      return changes && !runsAtLoad(use.identifier);
+    });
     if (!change) continue;
-    const declared = variable.identifiers[0]!.loc!.start.line;
+    const declared = variable.identifiers[0]?.loc?.start.line;
     yield problem('error', change.identifier, {
       message: `This changes the top-level variable ${name} (line ${declared}), but calls share no state: they run on many threads and Lambdas.`,
       remedy:
@@ -44,16 +39,26 @@ export function* mutableState(script: ParsedScript): Iterable<Problem> {
   }
 }
 
+/** The lookup indexes each literal once, because a script may use a large one many times. */
+function createFieldLookup(): FieldLookup {
+  const fieldsByObject = new Map<Node, Map<string | undefined, Node>>();
+  return (object, name) => {
+    if (object.type !== 'ObjectExpression' || name === undefined) return undefined;
+    let fields = fieldsByObject.get(object);
+    if (!fields) {
+      const properties = object.properties.filter((property) => property.type === 'Property');
+      fields = new Map(properties.map((property) => [propertyName(property), property.value]));
+      fieldsByObject.set(object, fields);
+    }
+    return fields.get(name);
+  };
+}
+
 /**
- * Whether a use changes data that is visibly the variable's own. A value of unknown origin may be a
- * binding under another name, and writing to that is no state.
+ * Whether a use changes an object, array or collection that the variable's declaration creates. Any other
+ * value may be a table binding under another name, and a script is allowed to write to that.
  */
-function mutates(
-  script: ParsedScript,
-  use: Node,
-  value: Node | undefined,
-  fieldOf: (object: Node, name: string | undefined) => Node | undefined,
-): boolean {
+function mutates(script: ParsedScript, use: Node, value: Node | undefined, fieldOf: FieldLookup): boolean {
   const kind = value && containerKind(script, value);
   if (!kind) return false;
   const member = script.memberOf(use);
@@ -71,6 +76,7 @@ function mutates(
   return mutates(script, member, fieldOf(value, name), fieldOf);
 }
 
+/** The name of the built-in class that an expression creates, if its instances can be changed. */
 function containerKind(script: ParsedScript, value: Node): string | undefined {
   if (value.type === 'ArrayExpression') return 'Array';
   if (value.type === 'ObjectExpression') return 'Object';

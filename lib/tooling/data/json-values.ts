@@ -1,5 +1,12 @@
 import { TextDecoder } from 'node:util';
-import { Tokenizer, TokenizerError, TokenParser, TokenParserError, TokenType } from '@streamparser/json';
+import {
+  Tokenizer,
+  type ParsedTokenInfo,
+  TokenizerError,
+  TokenParser,
+  TokenParserError,
+  TokenType,
+} from '@streamparser/json';
 import { UserError } from '../../core/errors.ts';
 import { parseNumber } from '../../core/items/exact-number.ts';
 
@@ -11,6 +18,7 @@ export interface JsonValue {
 
 /** No document or function is this long, however it is indented. The limit keeps memory bounded. */
 const MAX_VALUE_CHARS = 32 * 1024 * 1024;
+const TRUNCATED = 'the file ends in the middle of its JSON. It may be truncated: copy or export it again';
 const INVALID =
   'this is not valid JSON. Look for a missing or extra comma, quote or bracket, a comment, NaN or Infinity, or text around the JSON';
 
@@ -33,17 +41,10 @@ export class JsonValues {
 
   constructor(file: string) {
     this.#file = file;
-    this.#tokenizer.onToken = (info) => {
-      const { token } = info;
-      this.#parser ??= this.#createParser(token === TokenType.LEFT_BRACKET);
-      const between = this.#depth === Number(this.#isArray);
-      if (between && token !== TokenType.COMMA && token !== TokenType.RIGHT_BRACKET) this.#start = this.#line;
-      if (token === TokenType.LEFT_BRACE || token === TokenType.LEFT_BRACKET) this.#depth++;
-      if (token === TokenType.RIGHT_BRACE || token === TokenType.RIGHT_BRACKET) this.#depth--;
-      this.#parser.write(info);
-    };
+    this.#tokenizer.onToken = (info) => this.#onToken(info);
   }
 
+  /** Whether the text so far has held nothing but white space. */
   get isBlank(): boolean {
     return !this.#parser;
   }
@@ -64,11 +65,25 @@ export class JsonValues {
     return this.#ready.splice(0);
   }
 
+  /** Returns the last values, and throws if the text has stopped in the middle of one. */
   end(): JsonValue[] {
-    const truncated = 'the file ends in the middle of its JSON. It may be truncated: copy or export it again';
-    this.#parse(truncated, () => this.#tokenizer.end());
-    if (this.#depth > 0) throw this.#error(truncated);
+    this.#parse(TRUNCATED, () => this.#tokenizer.end());
+    if (this.#depth > 0) throw this.#error(TRUNCATED);
     return this.#ready.splice(0);
+  }
+
+  #onToken(info: ParsedTokenInfo): void {
+    const { token } = info;
+    // The first token shows whether the file is one array or JSON Lines.
+    this.#parser ??= this.#createParser(token === TokenType.LEFT_BRACKET);
+
+    const isBetweenValues = this.#depth === (this.#isArray ? 1 : 0);
+    const startsValue = isBetweenValues && token !== TokenType.COMMA && token !== TokenType.RIGHT_BRACKET;
+    if (startsValue) this.#start = this.#line;
+
+    if (token === TokenType.LEFT_BRACE || token === TokenType.LEFT_BRACKET) this.#depth++;
+    if (token === TokenType.RIGHT_BRACE || token === TokenType.RIGHT_BRACKET) this.#depth--;
+    this.#parser.write(info);
   }
 
   #createParser(isArray: boolean): TokenParser {
@@ -84,25 +99,34 @@ export class JsonValues {
     return parser;
   }
 
-  #parse(fault: string, step: () => void): void {
+  /** Runs a step of the library, and replaces its syntax errors, which quote the text, with `problem`. */
+  #parse(problem: string, step: () => void): void {
     try {
       step();
     } catch (error) {
-      throw error instanceof TokenizerError || error instanceof TokenParserError ? this.#error(fault) : error;
+      if (error instanceof TokenizerError || error instanceof TokenParserError) throw this.#error(problem);
+      throw error;
     }
   }
 
-  #error(fault: string): UserError {
-    const inside = `in entry ${this.#count + 1}${this.#start === this.#line ? '' : `, which starts on line ${this.#start}`}`;
-    const place = this.#start ? ` (${inside})` : this.#count > 0 ? ` (after entry ${this.#count})` : '';
-    return new UserError(`${this.#file}, line ${this.#line}${place}: ${fault}.`);
+  #error(problem: string): UserError {
+    return new UserError(`${this.#file}, line ${this.#line}${this.#entryNote()}: ${problem}.`);
+  }
+
+  /** Names the entry that is being read, since a whole file may be on one line. */
+  #entryNote(): string {
+    if (this.#start === undefined) return this.#count > 0 ? ` (after entry ${this.#count})` : '';
+    const entry = this.#count + 1;
+    if (this.#start === this.#line) return ` (in entry ${entry})`;
+    return ` (in entry ${entry}, which starts on line ${this.#start})`;
   }
 }
 
+/** Keeps every digit of a number and every character of a string. */
 class ExactTokenizer extends Tokenizer {
   constructor() {
     super();
-    // Its own decoder takes a U+FEFF inside a string for a byte order mark, and drops it.
+    // The library's decoder takes a U+FEFF inside a string for a byte order mark, and drops it.
     this['bufferedString'].decoder = new TextDecoder('utf-8', { ignoreBOM: true });
   }
 

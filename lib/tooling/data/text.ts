@@ -3,7 +3,7 @@ import { TextDecoder } from 'node:util';
 import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import { UserError } from '../../core/errors.ts';
 
-/** A file's text with LF line ends, so that one function is one revision on every system. */
+/** Reads a file's text. Line ends become LF, so that a function has the same revision on every system. */
 export function readText(file: string): string {
   try {
     const bytes = readFileSync(file);
@@ -13,6 +13,7 @@ export function readText(file: string): string {
   }
 }
 
+/** Reads a file's text in pieces, with its line ends as they are. */
 export async function* streamText(file: string): AsyncIterable<string> {
   try {
     let decoder: TextDecoder | undefined;
@@ -26,7 +27,7 @@ export async function* streamText(file: string): AsyncIterable<string> {
   }
 }
 
-/** Half a character is passed on as U+FFFD, so that the parser says where the file breaks off. */
+/** If the file ends within a character, this gives U+FFFD, so that the parser can report the line. */
 function remainder(decoder: TextDecoder): string {
   try {
     return decoder.decode();
@@ -35,6 +36,7 @@ function remainder(decoder: TextDecoder): string {
   }
 }
 
+/** A byte order mark at the start chooses the encoding, which is otherwise UTF-8. */
 function decoderFor(start: Uint8Array): TextDecoder {
   return new TextDecoder(getBOMEncoding(start) ?? 'utf-8', { fatal: true });
 }
