@@ -1,4 +1,3 @@
-import { ignore } from '../../core/deferred.ts';
 import type { HttpRequest, HttpResponse } from '../../io/http/request.ts';
 import { LazyItem } from '../../core/items/lazy-item.ts';
 import type { Item } from '../../core/items/item.ts';
@@ -9,7 +8,8 @@ import type { Call } from './call.ts';
 import type { AsyncOperations } from './operations.ts';
 import type { Pending } from './pending.ts';
 import type { InvocationScope } from './invocation-scope.ts';
-import { handlerOf, subjectOf } from '../../core/trigger.ts';
+import { handlerOf, subjectOf, type Timer } from '../../core/trigger.ts';
+import { timerPk, timerRow } from '../state/timer-rows.ts';
 import { WriteBack } from './write-back.ts';
 
 const MAX_LOG_LINES = 100_000;
@@ -17,7 +17,7 @@ const MAX_LOG_LINES = 100_000;
 /** Carries out what one call asks for, in program order. */
 export class CallOperations implements AsyncOperations {
   private writeBack?: WriteBack;
-  private lines = 0;
+  private logLines = 0;
 
   constructor(
     private readonly scope: InvocationScope,
@@ -31,7 +31,8 @@ export class CallOperations implements AsyncOperations {
       const address = this.address(table, id);
       const read = (): Promise<Item | undefined> =>
         fresh ? tables.readFresh(address) : tables.read(address);
-      // Other plain reads see writes that are still on their way. A write to the source may yet be dropped.
+      // A shared read sees writes that are still on their way, so it need not wait for them. A fresh read must
+      // wait, and so must a read of the source, where a write may yet be dropped.
       const earlier = fresh || tables.isSource(address) ? this.pending.after(address.cacheKey) : undefined;
       return earlier?.then(read) ?? read();
     });
@@ -83,24 +84,27 @@ export class CallOperations implements AsyncOperations {
     });
   }
 
-  createTimer(pk: string, due: number, json: string): Promise<void> {
+  createTimer(timer: Timer): Promise<void> {
     const { tables, wakeups } = this.scope;
+    const { due } = timer;
+    const pk = timerPk(timer.callback, timer.reference);
     const address = this.scope.timerAddress(pk);
+    const row = timerRow(pk, timer);
     return this.pending.enqueueWrite(address.cacheKey, (after) => {
+      // The schedule comes first, so that no crash can leave a timer that nothing will wake up for.
       const schedule = wakeups.schedule(due);
       const ready = schedule ? Promise.all([after, schedule]) : after;
-      return tables.write(address, json, ready).then(() => wakeups.stored({ pk, due }));
+      return tables.write(address, row, ready).then(() => wakeups.stored({ pk, due }));
     });
   }
 
-  hasTimer(pk: string): Promise<boolean> {
-    return this.pending.read(
-      async () => (await this.scope.tables.read(this.scope.timerAddress(pk))) !== undefined,
-    );
+  hasTimer(callback: string, reference: string): Promise<boolean> {
+    const address = this.scope.timerAddress(timerPk(callback, reference));
+    return this.pending.read(async () => (await this.scope.tables.read(address)) !== undefined);
   }
 
-  cancelTimer(pk: string): Promise<void> {
-    const address = this.scope.timerAddress(pk);
+  cancelTimer(callback: string, reference: string): Promise<void> {
+    const address = this.scope.timerAddress(timerPk(callback, reference));
     return this.pending.enqueueWrite(address.cacheKey, (after) =>
       this.scope.tables.write(address, undefined, after),
     );
@@ -114,23 +118,21 @@ export class CallOperations implements AsyncOperations {
   }
 
   async log(line: string): Promise<void> {
+    if (this.call.stopped || this.logLines > MAX_LOG_LINES) return;
+    this.logLines++;
     const { trigger } = this.call;
-    if (this.call.stopped || ++this.lines > MAX_LOG_LINES + 1) return;
     const text =
-      this.lines > MAX_LOG_LINES ? `This call's further lines are dropped, after ${MAX_LOG_LINES}.` : line;
+      this.logLines > MAX_LOG_LINES ? `This call's further lines are dropped, after ${MAX_LOG_LINES}.` : line;
     this.scope.host.telemetry.log(text, { handler: handlerOf(trigger), id: subjectOf(trigger) });
   }
 
-  /** Resolves once the effects asked for so far have ended. */
-  effectsEnded(): Promise<void> {
-    return this.pending.after()?.catch(ignore) ?? Promise.resolve();
-  }
-
+  /** Undefined unless the address is that of the item that triggered the call. */
   private writeBackFor(address: Address): WriteBack | undefined {
     const { trigger } = this.call;
     if (trigger.kind !== 'change' || trigger.id !== address.id || !this.scope.tables.isSource(address))
       return undefined;
-    return (this.writeBack ??= new WriteBack(this.scope.tables, trigger));
+    this.writeBack ??= new WriteBack(this.scope.tables, trigger);
+    return this.writeBack;
   }
 
   private address(table: string, id: string): Address {

@@ -1,6 +1,9 @@
+import { SECOND } from '../../core/clock.ts';
+import { ignore } from '../../core/deferred.ts';
 import { Interrupted } from '../../core/errors.ts';
 import type { Item } from '../../core/items/item.ts';
 import { CallOperations } from './call-operations.ts';
+import type { BatchHandle, CallHandle } from './handlers.ts';
 import { Pending } from './pending.ts';
 import type { InvocationScope } from './invocation-scope.ts';
 import type { SerializedError } from '../../core/serialized-error.ts';
@@ -16,18 +19,22 @@ export type Outcome =
 const DONE: Outcome = { kind: 'done' };
 
 /** One run of one handler, from its start until its effects are stored. */
-export class Call {
+export class Call implements CallHandle {
   readonly operations: CallOperations;
   private readonly pending: Pending;
-  /** How the handler ended, which is the outcome unless one of its effects fails. */
+  /** How the handler ended. That becomes the outcome, unless one of its effects fails. */
   private returned?: Outcome;
   private outcome?: Outcome;
   private controller?: AbortController;
   private spentMs = 0;
+  /** How many queues the call is waiting in. */
   private queues = 0;
   private readonly retriesAtStart: number;
 
-  /** `onEnd` is called once the outcome is known and no write of this call can still land among the next call's. */
+  /**
+   * `onEnd` is called once the outcome is known and the call's effects have ended. Any sooner, a write of this
+   * call could land after one of the item's next call.
+   */
   constructor(
     readonly scope: InvocationScope,
     readonly trigger: Trigger,
@@ -42,20 +49,26 @@ export class Call {
     return this.outcome !== undefined;
   }
 
-  /** Aborts when the call has ended, for whatever reason. */
+  get batch(): BatchHandle {
+    return this.scope;
+  }
+
   get signal(): AbortSignal {
     this.controller ??= new AbortController();
     if (this.stopped) this.controller.abort();
     return this.controller.signal;
   }
 
-  /** The handler has returned, or thrown. */
   finish(thrown: SerializedError | undefined): void {
     this.returned = thrown ? { kind: 'failed', thrown } : DONE;
     if (this.pending.operations === 0) this.stop(this.returned);
   }
 
-  /** The first outcome stands. */
+  interrupt(error: unknown): void {
+    this.stop({ kind: 'interrupted', error });
+  }
+
+  /** Gives the call its outcome, unless it has one already. */
   stop(outcome: Outcome): void {
     if (this.outcome) return;
     this.outcome = outcome;
@@ -63,18 +76,19 @@ export class Call {
     this.review();
   }
 
-  /** Called whenever an operation ends. */
+  /** Ends the call if nothing is left to wait for. `Pending` calls this whenever an operation ends. */
   review(): void {
     const { outcome, returned, pending } = this;
     if (outcome && pending.effects === 0) {
       if (this.scope.release(this)) this.onEnd(outcome);
     } else if (returned && pending.operations === 0) {
-      // Code that a module left running may answer with another operation.
-      void this.scope.nextTurn().then(() => pending.operations === 0 && this.stop(returned));
+      // A module may have left code running that answers this operation with another, so it gets one more turn.
+      void this.scope.nextTurn().then(() => {
+        if (pending.operations === 0) this.stop(returned);
+      });
     }
   }
 
-  /** The wait for a thread or a connection is not the handler's time, and does not count toward its timeout. */
   enterQueue(): void {
     this.queues++;
   }
@@ -88,24 +102,29 @@ export class Call {
     return turn.finally(() => this.leaveQueue());
   }
 
-  /** Stops the call unless its handler may start now. Handlers ask this after a wait in a queue. */
   async mayStart(): Promise<boolean> {
-    if (!(await this.scope.mayStart())) this.stop({ kind: 'interrupted', error: this.scope.reasonToStop() });
+    const allowed = await this.scope.mayStart();
+    if (!allowed) this.interrupt(this.scope.reasonToStop());
     return !this.stopped;
   }
 
+  effectsEnded(): Promise<void> {
+    return this.pending.after()?.catch(ignore) ?? Promise.resolve();
+  }
+
+  /** Counts `ms` toward the call's timeout, and stops the call once it has used up `limitMs`. */
   charge(ms: number, limitMs: number): void {
-    if (this.queues > 0 || (this.spentMs += ms) < limitMs) return;
+    if (this.queues > 0) return;
+    this.spentMs += ms;
+    if (this.spentMs < limitMs) return;
+    // A call that was waiting for AWS while requests were being retried is not to blame for its timeout.
     const { retryCount, lastRetriedError } = this.scope.requests;
-    if (retryCount > this.retriesAtStart && this.pending.operations > 0) {
-      this.stop({
-        kind: 'interrupted',
-        error: new Interrupted(`AWS held up the call: ${String(lastRetriedError)}`),
-      });
-    } else this.stop({ kind: 'failed', thrown: timeoutOf(this.trigger, limitMs), timedOut: true });
+    const heldUp = retryCount > this.retriesAtStart && this.pending.operations > 0;
+    if (heldUp) this.interrupt(new Interrupted(`AWS held up the call: ${String(lastRetriedError)}`));
+    else this.stop({ kind: 'failed', thrown: timeoutOf(this.trigger, limitMs), timedOut: true });
   }
 }
 
 export function timeoutOf(trigger: Trigger, limitMs: number): SerializedError {
-  return { error: `TimeoutError: ${handlerOf(trigger)} timed out after ${limitMs / 1000} s.` };
+  return { error: `TimeoutError: ${handlerOf(trigger)} timed out after ${limitMs / SECOND} s.` };
 }

@@ -14,11 +14,14 @@ import type { Address } from '../../io/tables/address.ts';
 import { Tables, type WriteLogger } from '../../io/tables/tables.ts';
 import type { WakeupScheduler } from '../state/wakeup-scheduler.ts';
 import { Call, type Outcome } from './call.ts';
-import type { Handlers } from './handlers.ts';
+import type { BatchHandle, Handlers } from './handlers.ts';
+import type { LazyItem } from '../../core/items/lazy-item.ts';
+import { timerPk } from '../state/timer-rows.ts';
 import type { Trigger } from '../../core/trigger.ts';
 
+/** How often the scope renews its lease and checks its calls for timeouts. */
 const TICK_MS = 50;
-/** Kept free before Lambda's deadline, to answer in. */
+/** The time before Lambda's deadline that is kept free for the invocation's response. */
 const RESERVE_MS = 2 * SECOND;
 
 export interface InvocationScopeOptions {
@@ -29,15 +32,18 @@ export interface InvocationScopeOptions {
   readonly handlers: Handlers;
   readonly urls: Urls;
   readonly wakeups: (state: StateTable) => WakeupScheduler;
-  /** OnDeploy's differences: it logs its writes, and outwaits AWS since nothing delivers it again. */
+  /**
+   * Set only for OnDeploy. Its writes go into the undo log, and its requests are retried without limit, because
+   * nothing would deliver it again.
+   */
   readonly deploy?: { readonly logWrite: (scope: InvocationScope) => WriteLogger };
 }
 
 /**
- * The calls of one invocation under one opening of the gate, and what they share. Once it ends, nothing that
- * belongs to it can send a request, even if Lambda thaws it during a later invocation.
+ * The calls of one invocation during one epoch of the gate, and what they share. Once the scope has ended,
+ * nothing that belongs to it can send a request, even if Lambda freezes it and thaws it in a later invocation.
  */
-export class InvocationScope {
+export class InvocationScope implements BatchHandle {
   readonly host: Host;
   readonly revision: Revision;
   readonly handlers: Handlers;
@@ -54,12 +60,15 @@ export class InvocationScope {
   private tickedAt: number;
   private turn?: Promise<void>;
   private unfenced?: StateTable;
-  /** Why it ended, once it has. */
+  /** Why the scope ended, once it has. */
   private ended?: string;
 
   constructor(private readonly options: InvocationScopeOptions) {
     const { host, revision, deploy } = options;
-    ({ host: this.host, revision: this.revision, handlers: this.handlers, urls: this.urls } = options);
+    this.host = host;
+    this.revision = revision;
+    this.handlers = options.handlers;
+    this.urls = options.urls;
     this.requests = new Requests(host, { fence: () => this.fence(), retries: deploy ? Infinity : undefined });
     this.state = new StateTable(host, this.requests);
     this.tables = new Tables(host, this.requests, revision.spec.source.table, deploy?.logWrite(this));
@@ -71,7 +80,7 @@ export class InvocationScope {
   call(trigger: Trigger): Promise<Outcome> {
     const allowed = this.mayStart();
     if (allowed === true) return this.start(trigger);
-    // It asks again, as the calls that waited before this one may have used up the new permit.
+    // The permit is checked again after the wait, as the calls that waited before this one may have used it up.
     return Promise.resolve(allowed).then((yes) =>
       yes ? this.call(trigger) : { kind: 'interrupted', error: this.reasonToStop() },
     );
@@ -89,16 +98,24 @@ export class InvocationScope {
   /** A call starts only if its whole timeout fits before Lambda's deadline. */
   hasTime(): boolean {
     const { deploy, invocation } = this.options;
-    return (
-      deploy !== undefined ||
-      this.host.clock.now() + this.revision.spec.settings.timeoutMs + 2 * RESERVE_MS < invocation.deadline
-    );
+    if (deploy) return true;
+    const latestEnd = this.host.clock.now() + this.revision.spec.settings.timeoutMs;
+    return latestEnd + 2 * RESERVE_MS < invocation.deadline;
   }
 
   reasonToStop(): Interrupted {
     return new Interrupted(
       this.ended ?? (this.hasTime() ? 'The gate closed.' : "Lambda's deadline is near."),
     );
+  }
+
+  peekItem(cacheKey: string): LazyItem | undefined {
+    return this.tables.peek(cacheKey);
+  }
+
+  peekTimer(callback: string, reference: string): boolean | undefined {
+    const row = this.tables.peek(this.timerAddress(timerPk(callback, reference)).cacheKey);
+    return row && row.item !== undefined;
   }
 
   timerAddress(pk: string): Address {
@@ -110,12 +127,15 @@ export class InvocationScope {
     accumulate(this.metrics, metric, value);
   }
 
-  /** The next turn of the event loop. */
+  /** Resolves in the next turn of the event loop. All who wait for that turn share one promise. */
   nextTurn(): Promise<void> {
-    return (this.turn ??= setImmediate().then(() => (this.turn = undefined)));
+    this.turn ??= setImmediate().then(() => {
+      this.turn = undefined;
+    });
+    return this.turn;
   }
 
-  /** Bookkeeping that must be tried even once the gate has closed. Nothing is lost if it fails. */
+  /** Runs bookkeeping that is worth trying even after the gate has closed. Its errors are ignored. */
   tidy(job: (state: StateTable) => Promise<unknown>): Promise<void> {
     this.unfenced ??= new StateTable(this.host, new Requests(this.host, { retries: 2 }));
     return job(this.unfenced).then(ignore, ignore);
@@ -126,7 +146,7 @@ export class InvocationScope {
     this.ended ??= reason;
     if (this.calls.size === 0) return;
     const error = this.reasonToStop();
-    for (const call of this.calls) call.stop({ kind: 'interrupted', error });
+    for (const call of this.calls) call.interrupt(error);
   }
 
   end(): void {
@@ -143,6 +163,7 @@ export class InvocationScope {
     });
   }
 
+  /** Runs before each request. It rejects if the scope may send no more, and is undefined if there is no wait. */
   private fence(): Promise<void> | undefined {
     const { invocation, lease, deploy } = this.options;
     const late =
@@ -159,7 +180,8 @@ export class InvocationScope {
   private tick(): void {
     this.options.lease.renewIfDue();
     this.fence()?.catch(ignore);
-    // While one module call hogs the processor, the others are not taking their time.
+    // A late tick means that one call of a module kept the thread busy. The other calls could not run meanwhile,
+    // so a tick never charges much more than its usual length.
     const now = this.host.clock.monotonic();
     const elapsed = Math.min(now - this.tickedAt, 2 * TICK_MS);
     this.tickedAt = now;

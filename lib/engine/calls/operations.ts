@@ -1,17 +1,20 @@
 import type { HttpRequest, HttpResponse } from '../../io/http/request.ts';
 import type { Item } from '../../core/items/item.ts';
+import type { Timer } from '../../core/trigger.ts';
 import type { Page, QueryInput } from '../../io/tables/query.ts';
 import type { Swapped } from '../../io/tables/swapper.ts';
 
 /**
- * All that a handler can do to the world, in plain data. Scripts and modules are faces over this: they check
- * arguments and convert documents, and the engine does the rest. Tables go by name and items by id.
+ * Everything that a handler can do to the world, in plain data. Both runtimes are built on this: they check
+ * arguments and convert documents, and the engine does the rest. A table is named by its name, an item by its id,
+ * and a timer by its callback and reference.
  */
 export interface Operations {
   /** Unless `fresh`, the answer may be a second old. Expired items are returned too. */
   read(table: string, id: string, fresh: boolean): Item | undefined;
-  /** Takes the item as JSON. Undefined deletes. */
+  /** Stores the item, given as JSON, or deletes it. With `recurse`, a write to the source triggers the function. */
   write(table: string, id: string, json: string | undefined, recurse: boolean): void;
+  /** Makes the item `next`, if it still holds `expected`. Undefined stands for no item. */
   swap(
     table: string,
     id: string,
@@ -19,13 +22,13 @@ export interface Operations {
     next: Item | undefined,
     recurse: boolean,
   ): Swapped;
-  /** Gives the item with its new total. */
+  /** Adds to a number field, and returns the item with its new total. */
   add(table: string, id: string, field: string, by: string): Item;
   query(input: QueryInput): Page;
-  /** A timer goes by the `pk` of its row, and `json` is that row. */
-  createTimer(pk: string, due: number, json: string): void;
-  hasTimer(pk: string): boolean;
-  cancelTimer(pk: string): void;
+  /** Replaces any timer that has the same callback and reference. */
+  createTimer(timer: Timer): void;
+  hasTimer(callback: string, reference: string): boolean;
+  cancelTimer(callback: string, reference: string): void;
   http(binding: string, request: HttpRequest): HttpResponse;
   log(line: string): void;
 }
@@ -42,14 +45,16 @@ export type AsyncOperations = {
 
 export type OperationName = keyof Operations;
 
-/** One operation as a message. */
+/** An operation's name followed by its arguments. In this form it can cross to another thread. */
 export type OperationMessage = {
   [Name in OperationName]: [Name, ...Parameters<Operations[Name]>];
 }[OperationName];
 
-export function perform(operations: AsyncOperations, invoked: OperationMessage): Promise<unknown> {
-  return (operations[invoked[0]] as (...all: unknown[]) => Promise<unknown>).apply(
-    operations,
-    invoked.slice(1),
-  );
+/** Carries out the operation that a message names. */
+export function perform(operations: AsyncOperations, message: OperationMessage): Promise<unknown>;
+export function perform(operations: Operations, message: OperationMessage): unknown;
+export function perform(operations: AsyncOperations | Operations, message: OperationMessage): unknown {
+  const [name] = message;
+  const operation = operations[name] as (...args: unknown[]) => unknown;
+  return operation.apply(operations, message.slice(1));
 }

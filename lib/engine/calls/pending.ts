@@ -6,14 +6,16 @@ import { serializeError } from '../../core/serialized-error.ts';
 type After = Promise<void> | undefined;
 
 /**
- * The operations of one call that have not ended, and the order of its effects. A batch has a thousand of these
- * alive at once, and what they hold decides how long garbage collection takes, so they hold little.
+ * Counts the operations of one call that have not ended, and keeps its effects in order. A batch has a thousand
+ * of these alive at once, and their size decides how long garbage collection takes, so they hold little.
  */
 export class Pending {
   operations = 0;
+  /** How many of those operations are effects. */
   effects = 0;
+  /** The latest effect, which the next one waits for. */
   private last?: Promise<unknown>;
-  /** In OnDeploy, only effects on the same item wait for each other. */
+  /** The latest effect on each item. Only OnDeploy has this: its writes to different items go in parallel. */
   private readonly lastByKey?: Map<string, Promise<unknown>>;
 
   constructor(private readonly call: Call) {
@@ -21,37 +23,44 @@ export class Pending {
   }
 
   /**
-   * Resolves once the effects so far have ended: those that `slot` waits for, or all. It rejects if the call has
-   * been stopped by then. Undefined if there is nothing to wait for.
+   * Resolves once the effects that an operation on `cacheKey` must wait for have ended. Without a key, it waits
+   * for all. It rejects if the call has been stopped by then, and is undefined if there is nothing to wait for.
    */
   after(cacheKey?: string): After {
-    const { lastByKey } = this;
     if (this.effects === 0) return undefined;
-    const earlier = !lastByKey
-      ? this.last
-      : cacheKey === undefined
-        ? Promise.allSettled(lastByKey.values())
-        : lastByKey.get(cacheKey);
+    const earlier = this.effectsBefore(cacheKey);
     return earlier?.catch(ignore).then(() => {
       if (this.call.stopped) throw new Interrupted('The call was stopped.');
     });
   }
 
-  /** An operation that changes nothing that the engine keeps in order. */
+  /** Starts an operation that later effects need not wait for: a read or an HTTP request. */
   read<T>(start: () => Promise<T>): Promise<T> {
     return this.call.stopped ? never() : this.track(start(), undefined, true);
   }
 
-  /** An effect whose result the handler waits for. */
+  /** Starts an effect whose result the handler waits for, once the earlier effects have ended. */
   writeAndWait<T>(cacheKey: string, start: () => Promise<T>): Promise<T> {
-    return this.call.stopped ? never() : this.track(this.after()?.then(start) ?? start(), cacheKey, true);
+    if (this.call.stopped) return never();
+    const work = this.after()?.then(start) ?? start();
+    return this.track(work, cacheKey, true);
   }
 
-  /** A plain write. A script has long moved on when it ends, so an error ends the call instead of being thrown. */
+  /**
+   * Starts a plain write, which must not leave before `after` resolves. A script has long moved on by the time
+   * that the write ends, so an error fails the call instead of being thrown at the handler.
+   */
   enqueueWrite(cacheKey: string, start: (after: After) => Promise<void>): Promise<void> {
     return this.call.stopped ? never() : this.track(start(this.after(cacheKey)), cacheKey, false);
   }
 
+  private effectsBefore(cacheKey: string | undefined): Promise<unknown> | undefined {
+    if (!this.lastByKey) return this.last;
+    if (cacheKey === undefined) return Promise.allSettled(this.lastByKey.values());
+    return this.lastByKey.get(cacheKey);
+  }
+
+  /** Only an effect has a `cacheKey`. `catchable` says whether the handler's own mistakes are thrown at it. */
   private track<T>(work: Promise<T>, cacheKey: string | undefined, catchable: boolean): Promise<T> {
     this.operations++;
     if (cacheKey !== undefined) {
@@ -62,15 +71,15 @@ export class Pending {
     return work.then(
       (value) => (this.end(work, cacheKey) ? value : never()),
       (error: unknown) => {
-        if (!(error instanceof TableError || error instanceof HttpError))
-          this.call.stop({ kind: 'interrupted', error });
+        const isHandlersMistake = error instanceof TableError || error instanceof HttpError;
+        if (!isHandlersMistake) this.call.interrupt(error);
         else if (!catchable) this.call.stop({ kind: 'failed', thrown: serializeError(error) });
         return this.end(work, cacheKey) ? Promise.reject(error) : never();
       },
     );
   }
 
-  /** Says whether the handler may hear of it. */
+  /** Counts an operation as ended. False if the call has been stopped, so the handler must not get the result. */
   private end(work: Promise<unknown>, cacheKey: string | undefined): boolean {
     this.operations--;
     if (cacheKey !== undefined) {

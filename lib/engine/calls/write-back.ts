@@ -4,16 +4,19 @@ import type { Address } from '../../io/tables/address.ts';
 import type { Rewritten, Tables } from '../../io/tables/tables.ts';
 import type { Change } from '../../core/trigger.ts';
 
-/** `dropped`: an outside write came first, and has its own record. `stale`: the call must run again on `current`. */
+/**
+ * `dropped` means that an outside write came first. That write has its own record, so the handler will see it.
+ * `stale` means that another call of this function came first, so this call must run again on `current`.
+ */
 export type WriteBackResult =
   | { readonly kind: 'stored' | 'dropped' }
   | { readonly kind: 'stale'; readonly current: Item };
 
 /** A call's plain writes to the item that triggered it, which must not overwrite what the call has not seen. */
 export class WriteBack {
-  /** The record's image, advanced by the call's own writes. */
+  /** What the item should hold: at first the record's image, and then whatever this call last wrote. */
   private expected: Item | undefined;
-  /** What a counter or CAS found in the item, if that was not `expected`. */
+  /** Set once a counter or CAS of this call has found something other than `expected` in the item. */
   private overtaken?: { readonly by: Item | undefined };
 
   constructor(
@@ -26,15 +29,16 @@ export class WriteBack {
   async write(address: Address, next: Item | undefined, recurse: boolean): Promise<WriteBackResult> {
     const seen = this.change.item ?? this.change.recreated;
     const origin = digest(`${this.change.eventId} ${contentHash(seen)}`);
-    let found = this.overtaken?.by;
-    for (let before = this.expected; !this.overtaken; before = found) {
-      const { done, current } = await this.tables.swap(address, before, next, { recurse, origin });
+    let found = this.overtaken ? this.overtaken.by : this.expected;
+    while (!this.overtaken) {
+      const { done, current } = await this.tables.swap(address, found, next, { recurse, origin });
       if (done) {
         this.expected = current;
         return { kind: 'stored' };
       }
       found = current;
-      // An earlier delivery of this very record wrote that. Writing over it keeps a repeat from counting twice.
+      // If an earlier delivery of this very record wrote what is there, the loop writes over it. That keeps a
+      // repeat from counting twice.
       if (this.tables.marks.ownMark(found)?.origin !== origin) break;
     }
     return found && this.tables.marks.leadsTo(seen, found)

@@ -2,17 +2,17 @@ import { randomUUID } from 'node:crypto';
 import type { Timer, TimerFiring } from '../../core/trigger.ts';
 import { digest } from '../../core/items/content.ts';
 import type { Item } from '../../core/items/item.ts';
-import { escaped, jsonPair } from '../../core/items/json.ts';
-import { DUE_INDEX, jsonIn, number, numberIn, STATE_FORMAT } from './rows.ts';
+import { jsonPair } from '../../core/items/json.ts';
+import { DUE_INDEX, jsonIn, keyOfRow, number, numberIn, row } from './rows.ts';
 import type { StateTable } from './state-table.ts';
 
 /** Each shard is one partition of the index, good for about 1,000 writes a second. */
 export const SHARDS = [0, 1, 2, 3, 4, 5, 6, 7];
 export const TIMER_PREFIX = 'timer#';
 
-/** With a count, this makes each token unique for less than a UUID of its own would cost. */
+/** A token is this prefix and a count, which is as unique as a UUID for each timer and much cheaper. */
 const TOKEN_PREFIX = digest(randomUUID());
-let tokens = 0;
+let tokenCount = 0;
 
 /** A timer as the index has it. The row may have changed since. */
 export interface Upcoming {
@@ -29,14 +29,19 @@ export function shardOf(pk: string): number {
 }
 
 /**
- * The row as JSON, written out because a batch makes a thousand. `due` is when to look at the row next, so a
- * claim moves it. `token` tells a timer from its replacement.
+ * A timer's row. Its attribute `due` says when to look at the row next, so claiming the timer moves it, while
+ * the `due` inside `timer` stays. `token` tells a timer from one that has replaced it.
  */
-export function timerRow(pk: string, { callback, reference, due, context }: Timer): string {
-  const timer = `{\\"callback\\":\\"${escaped(escaped(callback))}\\",\\"reference\\":\\"${escaped(escaped(reference))}\\",\\"due\\":${due}}`;
-  // Escaped again as part of `timer`, a context of the allowed size could outgrow the row.
-  const rest = context === undefined ? '' : `,"context":{"S":${JSON.stringify(context)}}`;
-  return `{"pk":{"S":"${pk}"},"sk":{"S":"-"},"v":{"N":"${STATE_FORMAT}"},"shard":{"N":"${shardOf(pk)}"},"due":{"N":"${due}"},"token":{"S":"${TOKEN_PREFIX}.${tokens++}"},"timer":{"S":"${timer}"}${rest}}`;
+export function timerRow(pk: string, { callback, reference, due, context }: Timer): Item {
+  const attributes: Item = {
+    shard: number(shardOf(pk)),
+    due: number(due),
+    token: { S: `${TOKEN_PREFIX}.${tokenCount++}` },
+    timer: { S: JSON.stringify({ callback, reference, due }) },
+  };
+  // The context is JSON already. Inside `timer` it would be escaped again, and could outgrow the row.
+  if (context !== undefined) attributes['context'] = { S: context };
+  return row({ pk }, attributes);
 }
 
 export function firingOf(item: Item): TimerFiring {
@@ -49,7 +54,7 @@ export async function upcomingIn(
   { requests, schema }: StateTable,
   shard: number,
   until: number,
-  Limit: number,
+  limit: number,
 ): Promise<Upcoming[]> {
   const { Items = [] } = await requests.dynamo('Query', {
     TableName: schema.name,
@@ -57,7 +62,7 @@ export async function upcomingIn(
     KeyConditionExpression: '#shard = :shard AND #due <= :until',
     ExpressionAttributeNames: { '#shard': 'shard', '#due': 'due' },
     ExpressionAttributeValues: { ':shard': number(shard), ':until': number(until) },
-    Limit,
+    Limit: limit,
   });
-  return Items.map((item) => ({ pk: item['pk']!.S!, due: numberIn(item, 'due')! }));
+  return Items.map((item) => ({ pk: keyOfRow(item).pk, due: numberIn(item, 'due')! }));
 }

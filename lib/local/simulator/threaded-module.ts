@@ -1,15 +1,15 @@
 import { Worker } from 'node:worker_threads';
-import { toResult } from '../../runtimes/threads/operation-result.ts';
-import type { Call } from '../../engine/calls/call.ts';
-import type { Handlers } from '../../engine/calls/handlers.ts';
-import { perform } from '../../engine/calls/operations.ts';
-import type { SerializedError } from '../../core/serialized-error.ts';
+import { heapLimits, ranOutOfMemory } from '../../runtimes/threads/memory.ts';
+import { performForThread } from '../../runtimes/threads/operation-result.ts';
+import type { CallHandle, Handlers, LoadResult } from '../../engine/calls/handlers.ts';
 import { deferred } from '../../core/deferred.ts';
 import type { Revision } from '../../engine/state/control.ts';
 import { timedOut } from '../aws/lambda.ts';
 import type { FromModule, ModuleThreadData, ToModule } from './module-thread.ts';
 
 const PING_MS = 50;
+/** How long past its timeout a silent thread is left alive. */
+const GRACE_MS = 4 * PING_MS;
 
 export interface ThreadedModuleOptions {
   /** The bundle of the module with `module-thread.ts`. */
@@ -23,53 +23,51 @@ export interface ThreadedModuleOptions {
 
 /**
  * On Lambda a module shares the engine's thread, and one that spins or crashes takes the process with it.
- * Here it has a thread, so that the same fate can befall its stand-in process and not the user's.
+ * Here it has a thread of its own, so it kills only its stand-in process, and the user's process lives on.
  */
 export class ThreadedModule implements Handlers {
   private readonly worker: Worker;
-  private readonly loaded = deferred<SerializedError | ReadonlySet<string>>();
-  private readonly calls = new Map<number, Call>();
+  private readonly loaded = deferred<LoadResult>();
+  private readonly calls = new Map<number, CallHandle>();
   private readonly watchdog = setInterval(() => this.ping(), PING_MS).unref();
   private callCount = 0;
   private silentMs = 0;
-  /** Set once a call has started. */
+  /** How long the thread may stay silent. There is no limit until a call has started. */
   private limitMs = Infinity;
 
   constructor(private readonly options: ThreadedModuleOptions) {
     const { file, revision, skew, environment, memoryMb, kill } = options;
     const workerData: ModuleThreadData = { revision, skew };
-    const resourceLimits = { maxOldGenerationSizeMb: Math.floor(memoryMb / 3) };
     this.worker = new Worker(file, {
       workerData,
       env: environment,
       execArgv: ['--enable-source-maps'],
-      resourceLimits,
+      resourceLimits: heapLimits(memoryMb),
     });
     this.worker.on('message', (message: FromModule) => this.receive(message));
-    this.worker.on('error', (error: NodeJS.ErrnoException) => {
-      const name = error?.code === 'ERR_WORKER_OUT_OF_MEMORY' ? 'Runtime.OutOfMemory' : 'Runtime.ExitError';
-      kill(Object.assign(new Error(String(error)), { name }));
+    this.worker.on('error', (error) => {
+      const name = ranOutOfMemory(error) ? 'Runtime.OutOfMemory' : 'Runtime.ExitError';
+      kill(lambdaError(name, String(error)));
     });
-    this.worker.on('exit', (code) =>
-      kill(
-        Object.assign(new Error(`The module ended its process with code ${code}.`), {
-          name: 'Runtime.ExitError',
-        }),
-      ),
-    );
+    this.worker.on('exit', (code) => {
+      kill(lambdaError('Runtime.ExitError', `The module ended its process with code ${code}.`));
+    });
   }
 
-  load(): Promise<SerializedError | ReadonlySet<string>> {
+  load(): Promise<LoadResult> {
     return this.loaded.promise;
   }
 
-  run(call: Call): void {
+  run(call: CallHandle): void {
     const id = this.callCount++;
     const { settings } = this.options.revision.spec;
     this.limitMs = call.trigger.kind === 'deploy' ? settings.onDeployTimeoutMs : settings.timeoutMs;
     this.calls.set(id, call);
-    call.signal.addEventListener('abort', () => this.calls.delete(id) && this.send({ call: id }));
-    this.send({ call: id, trigger: call.trigger });
+    call.signal.addEventListener('abort', () => {
+      this.calls.delete(id);
+      this.send({ kind: 'stop', call: id });
+    });
+    this.send({ kind: 'run', call: id, trigger: call.trigger });
   }
 
   async close(): Promise<void> {
@@ -79,32 +77,37 @@ export class ThreadedModule implements Handlers {
 
   private receive(message: FromModule): void {
     this.silentMs = 0;
-    if (message === 'pong') return;
-    if ('loaded' in message)
-      return this.loaded.resolve(Array.isArray(message.loaded) ? new Set(message.loaded) : message.loaded);
-    const running = this.calls.get(message.call);
-    if ('ended' in message) return running?.finish(message.ended);
-    if (running)
-      void toResult(perform(running.operations, message.operation)).then((answer) =>
-        this.send({ request: message.request, answer }),
-      );
+    if (message.kind === 'pong') return;
+    if (message.kind === 'loaded') return this.loaded.resolve(message.result);
+    const call = this.calls.get(message.call);
+    if (!call) return;
+    if (message.kind === 'ended') return call.finish(message.thrown);
+    void performForThread(call.operations, message.operation).then((result) =>
+      this.send({ kind: 'answer', request: message.request, result }),
+    );
   }
 
-  /** Lambda's own timeout would end a module that never yields. This does not wait for that. */
+  /** Kills the process of a module that never yields. Lambda would too, but only at its own, longer timeout. */
   private ping(): void {
     if (this.limitMs === Infinity) return;
-    if (this.silentMs === 0) this.send('ping');
-    // On Lambda the engine stands still with the module, so no call times out while the thread is silent.
-    if (this.silentMs === PING_MS) this.freeze();
-    if ((this.silentMs += PING_MS) > this.limitMs + 4 * PING_MS) this.options.kill(timedOut(this.limitMs));
+    if (this.silentMs === 0) this.send({ kind: 'ping' });
+    if (this.silentMs === PING_MS) this.pauseTimeouts();
+    this.silentMs += PING_MS;
+    if (this.silentMs > this.limitMs + GRACE_MS) this.options.kill(timedOut(this.limitMs));
   }
 
-  private freeze(): void {
-    const thaw = new Promise((resolve) => this.worker.once('message', resolve));
-    for (const call of this.calls.values()) void call.queue(thaw);
+  /** On Lambda the engine stands still with a busy module, so no call may time out while the thread is silent. */
+  private pauseTimeouts(): void {
+    const nextMessage = new Promise((resolve) => this.worker.once('message', resolve));
+    for (const call of this.calls.values()) void call.queue(nextMessage);
   }
 
   private send(message: ToModule): void {
     this.worker.postMessage(message);
   }
+}
+
+/** An error under the name that Lambda gives to the death of a process. */
+function lambdaError(name: string, message: string): Error {
+  return Object.assign(new Error(message), { name });
 }

@@ -6,21 +6,23 @@ import type { ValueCodec } from '../../core/items/values.ts';
 
 /** Compiling costs about as much as this many decodings. */
 const READS_BEFORE_COMPILING = 3;
-const MAX_COUNTED = 64;
+const MAX_COUNTED_ITEMS = 64;
+/** A smaller document is quick enough to decode. */
 const MIN_JSON_LENGTH = 512;
 
 type Copy = () => unknown;
 
 /**
- * Gives each reader of an item a document of its own. For a lookup that a whole batch reads, decoding would
- * cost more than all else together, so its JSON is compiled as a literal, which V8 clones many times faster.
+ * Gives each reader of an item a document of its own. When a whole batch reads the same item, decoding it each
+ * time would cost more than everything else together. So the JSON of such an item is compiled into a function
+ * that returns it as a literal, which V8 clones many times faster.
  */
 export class Copies {
-  /** Of the latest items only: a weak entry for every item that is read would slow garbage collection. */
+  /** Counts the reads of the latest items only. A weak entry for every item would slow garbage collection. */
   private readonly reads = new Map<Item, number>();
   /** Null for an item that cannot be compiled. */
   private readonly compiled = new WeakMap<Item, Copy | null>();
-  /** The next batch reads the item anew, and most often finds it the same. */
+  /** The next batch reads the item anew and most often finds it unchanged, so the last function is kept. */
   private latest?: { readonly json: string; readonly copy: Copy };
 
   constructor(
@@ -33,7 +35,7 @@ export class Copies {
     if (copy) return copy();
     const document = toDocument(this.schema, item, this.codec);
     const reads = (this.reads.get(item) ?? 0) + 1;
-    if (this.reads.size >= MAX_COUNTED) this.reads.clear();
+    if (this.reads.size >= MAX_COUNTED_ITEMS) this.reads.clear();
     this.reads.set(item, reads);
     if (reads === READS_BEFORE_COMPILING && copy === undefined)
       this.compiled.set(item, this.compile(item, document) ?? null);
@@ -51,7 +53,10 @@ export class Copies {
   }
 }
 
+/** Whether the value decodes to plain JSON: no binary, no set, and no number that a double would round. */
 function isJson({ M, L, N, B, SS, NS, BS }: Attribute): boolean {
-  if (M ?? L) return (L ?? Object.values(M!)).every(isJson);
-  return N === undefined ? (B ?? SS ?? NS ?? BS) === undefined : typeof parseNumber(N) === 'number';
+  if (L) return L.every(isJson);
+  if (M) return Object.values(M).every(isJson);
+  if (N !== undefined) return typeof parseNumber(N) === 'number';
+  return (B ?? SS ?? NS ?? BS) === undefined;
 }

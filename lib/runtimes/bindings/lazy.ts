@@ -1,7 +1,9 @@
 /**
- * A property that is worked out when first read, and is an ordinary one from then on. Make the descriptor once
- * and define it on each object: a getter in an object literal would keep its whole call from being collected
- * cheaply, which costs more than all the rest of a small handler.
+ * Returns a function that gives an object a lazy property. The property is computed when it is first read, and
+ * is an ordinary one from then on.
+ *
+ * Call this once, and use the result on each object. A getter in an object literal would be simpler, but it keeps
+ * everything in its call from being collected cheaply, which costs more than all the rest of a small handler.
  */
 export function lazy<Owner extends object>(
   name: string,
@@ -17,5 +19,7 @@ export function lazy<Owner extends object>(
     return value;
   }
   const descriptor = { get, set, enumerable, configurable: true };
-  return (owner) => void Object.defineProperty(owner, name, descriptor);
+  return (owner) => {
+    Object.defineProperty(owner, name, descriptor);
+  };
 }

@@ -1,6 +1,13 @@
 import { TableError } from '../../core/errors.ts';
 import { isExpired, toItemJson, type Metadata } from '../../core/items/documents.ts';
-import { getOwn, keyAttributes, type Item, type TableSchema } from '../../core/items/item.ts';
+import { parseNumber } from '../../core/items/exact-number.ts';
+import {
+  getOwn,
+  keyAttributes,
+  type IndexSchema,
+  type Item,
+  type TableSchema,
+} from '../../core/items/item.ts';
 import { checkedId, keySizeProblem } from '../../core/items/keys.ts';
 import { itemSize, MAX_ITEM_BYTES } from '../../core/items/limits.ts';
 import type { ValueCodec } from '../../core/items/values.ts';
@@ -8,14 +15,19 @@ import type { Revision } from '../../engine/state/control.ts';
 import { MARK_BYTES } from '../../io/tables/marks.ts';
 import { Copies } from './copies.ts';
 
+/** A UTF-16 code unit takes at most this many bytes in UTF-8. */
+const MAX_BYTES_PER_CHARACTER = 3;
+const KEY_TYPE_WORDS = { S: 'a string', N: 'a number', B: 'binary' };
+
 /**
- * A table binding, for both faces. It checks access, key and size at the call, so that the error is thrown
- * where a `catch` expects it and one bad item never sinks a batch.
+ * A table binding, for both runtimes. It checks access, key and size at the moment that the handler asks. The
+ * error is then thrown where a `catch` expects it, and one bad item never fails a request that others share.
  */
 export class BoundTable {
   readonly name: string;
   readonly schema: TableSchema;
   readonly isSource: boolean;
+  readonly writable: boolean;
   private readonly copies: Copies;
 
   constructor(
@@ -23,11 +35,11 @@ export class BoundTable {
     { table, access }: { readonly table: string; readonly access: 'r' | 'rw' },
     revision: Revision,
     readonly codec: ValueCodec,
-    readonly writable = access === 'rw',
   ) {
     this.name = table;
-    this.schema = revision.tables[table]!;
+    this.schema = schemaOf(revision, table);
     this.isSource = table === revision.spec.source.table;
+    this.writable = access === 'rw';
     this.copies = new Copies(this.schema, codec);
   }
 
@@ -45,7 +57,7 @@ export class BoundTable {
     return item && !isExpired(this.schema, item, now) ? item : undefined;
   }
 
-  /** A value of the caller's own, which it may change. */
+  /** Every caller gets a document of its own, which it may change. */
   document(item: Item): unknown {
     return this.copies.of(item);
   }
@@ -57,28 +69,43 @@ export class BoundTable {
   /** The item as JSON, which is all that a plain write needs. */
   json(id: string, document: unknown, metadata?: Metadata): string {
     const json = toItemJson(this.schema, id, document, metadata);
-    // No item is larger than its JSON, so most need not be measured.
     const limit = MAX_ITEM_BYTES - (this.isSource ? MARK_BYTES : 0);
-    if (json.length * 3 > limit || this.schema.indexes.length > 0)
-      this.check(id, JSON.parse(json) as Item, limit);
+    // No item is larger than its JSON, so most need not be parsed and measured.
+    const mayBeTooLarge = json.length * MAX_BYTES_PER_CHARACTER > limit;
+    if (mayBeTooLarge || this.schema.indexes.length > 0) {
+      const item = JSON.parse(json) as Item;
+      this.checkSize(id, item, limit);
+      for (const index of this.schema.indexes) checkIndexKeys(index, item);
+    }
     return json;
   }
 
-  private check(id: string, item: Item, limit: number): void {
+  private checkSize(id: string, item: Item, limit: number): void {
     const size = itemSize(item);
     if (size > limit)
       throw new TableError(
         `The document for ${this.alias}[${JSON.stringify(id)}] is too large: it takes ${size} bytes, and DynamoDB's 400 KB leaves ${limit}.`,
       );
-    for (const index of this.schema.indexes) {
-      keyAttributes(index).forEach(({ name, type }, position) => {
-        const value = getOwn(item, name);
-        const wanted = { S: 'a string', N: 'a number', B: 'binary' }[type];
-        const problem =
-          value && (type in value ? keySizeProblem(value, position) : `it must be ${wanted} or left out`);
-        if (problem)
-          throw new TableError(`The field "${name}" is a key of the index ${index.name}, and ${problem}.`);
-      });
-    }
+  }
+}
+
+/** A revision describes its source and every table that it binds. */
+export function schemaOf(revision: Revision, table: string): TableSchema {
+  return revision.tables[table]!;
+}
+
+/** The total in an item that the operation `add` has returned, which always has that number. */
+export function totalIn(item: Item, field: string): ReturnType<typeof parseNumber> {
+  return parseNumber(item[field]!.N!);
+}
+
+function checkIndexKeys(index: IndexSchema, item: Item): void {
+  for (const [position, { name, type }] of keyAttributes(index).entries()) {
+    const value = getOwn(item, name);
+    if (!value) continue;
+    const problem =
+      type in value ? keySizeProblem(value, position) : `it must be ${KEY_TYPE_WORDS[type]} or left out`;
+    if (problem)
+      throw new TableError(`The field "${name}" is a key of the index ${index.name}, and ${problem}.`);
   }
 }

@@ -9,12 +9,20 @@ export const ENTRY_POINTS: Readonly<Record<string, string>> = {
   OnDelete: 'onDelete',
 };
 
-/** Finds in JavaScript, and at run time, what the types find in an editor. */
+const KIND_WORDS = {
+  table: 'a table',
+  writableTable: 'a writable table',
+  url: 'a URL',
+  constant: 'a constant',
+};
+
+/** Checks a module's default export. It finds the mistakes that the types would, for a module that has none. */
 export function checkDefinition(exported: unknown): Definition {
   const { declaration, handlers } = (exported ?? {}) as Partial<Definition>;
   if (!declaration?.source || !handlers)
     throw new UserError('The module must have "export default defineFunction({ source: table() }, { … })".');
-  const [entryPoints, timers] = [Object.values(ENTRY_POINTS), Object.keys(declaration.timers ?? {})];
+  const entryPoints = Object.values(ENTRY_POINTS);
+  const timers = Object.keys(declaration.timers ?? {});
   for (const name of timers) {
     if (entryPoints.includes(name) || Object.hasOwn(ENTRY_POINTS, name))
       throw new UserError(`A timer cannot be named ${name}. Rename it.`);
@@ -26,10 +34,10 @@ export function checkDefinition(exported: unknown): Definition {
     throw new UserError(
       `The handler ${stray} is neither a declared timer nor one of ${entryPoints.join(', ')}. Rename or declare it.`,
     );
-  const odd = entryPoints.find(
+  const notCallable = entryPoints.find(
     (name) => handlers[name] !== undefined && typeof handlers[name] !== 'function',
   );
-  if (odd) throw new UserError(`The handler ${odd} must be a function.`);
+  if (notCallable) throw new UserError(`The handler ${notCallable} must be a function.`);
   if (!entryPoints.some((name) => handlers[name]))
     throw new UserError(`The module needs at least one of ${entryPoints.join(', ')}.`);
   return { declaration, handlers };
@@ -40,17 +48,17 @@ export function checkDeclaredBindings(
   { bindings: declared = {} }: Declaration,
   given: Readonly<Record<string, BindingSpec>>,
 ): void {
-  const words = { table: 'a table', writableTable: 'a writable table', url: 'a URL', constant: 'a constant' };
   for (const [name, { kind }] of Object.entries(declared)) {
     const binding = Object.hasOwn(given, name) ? given[name] : undefined;
     if (!binding)
       throw new UserError(
-        `The module declares the binding ${name} as ${words[kind]}, but none is given. Add it to "bindings".`,
+        `The module declares the binding ${name} as ${KIND_WORDS[kind]}, but none is given. Add it to "bindings".`,
       );
     const actual = binding.kind === 'table' && binding.access === 'rw' ? 'writableTable' : binding.kind;
     if (actual === kind || (kind === 'table' && actual === 'writableTable')) continue;
+    const actualWords = actual === 'table' ? 'a read-only table' : KIND_WORDS[actual];
     throw new UserError(
-      `The module declares the binding ${name} as ${words[kind]}, but it is given ${actual === 'table' ? 'a read-only table' : words[actual]}. Change one of them.`,
+      `The module declares the binding ${name} as ${KIND_WORDS[kind]}, but it is given ${actualWords}. Change one of them.`,
     );
   }
   const extra = Object.keys(given).find((name) => !Object.hasOwn(declared, name));

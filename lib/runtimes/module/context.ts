@@ -1,78 +1,60 @@
-import { keyValues } from '../bindings/key.ts';
-import { lazy } from '../bindings/lazy.ts';
-import { TimerArguments } from '../bindings/timers.ts';
-import type { Change } from '../../core/trigger.ts';
-import { toDocument } from '../../core/items/documents.ts';
-import type { TableSchema } from '../../core/items/item.ts';
 import { logLine } from '../../core/items/json.ts';
-import { moduleCodec } from '../../core/items/values.ts';
-import type { CallHandle } from './call-handle.ts';
-
-export function metaOf(source: TableSchema, { id, item, previous, expired }: Change): object {
-  const meta = {
-    id,
-    key: keyValues(source, id, moduleCodec),
-    previous: previous && toDocument(source, previous, moduleCodec),
-  };
-  return item ? meta : { ...meta, expired: expired === true };
-}
+import { lazy } from '../bindings/lazy.ts';
+import { runAsync } from '../bindings/steps.ts';
+import { CallTimers } from '../bindings/timers.ts';
+import type { ModuleCall } from './module-call.ts';
 
 export interface TimerRules {
+  /** The timers that the module declares. */
   readonly names: ReadonlySet<string>;
   readonly maxContextBytes: number;
 }
 
-/** The part of a handler's context that is not a binding. Handlers take it apart, so each member stands alone. */
+/** The part of a handler's context that is not a binding. Handlers destructure it, so no member needs `this`. */
 export class HandlerContext {
-  readonly #call: CallHandle;
-  readonly #timers: TimerRules;
-  #arguments?: TimerArguments;
+  readonly #call: ModuleCall;
+  readonly #rules: TimerRules;
+  #timers?: CallTimers;
   // An AbortSignal is costly to make, and few handlers use theirs.
   static readonly #defineSignal = lazy('signal', (context: HandlerContext) => context.#call.signal);
 
   constructor(
-    call: CallHandle,
+    call: ModuleCall,
     readonly now: () => number,
-    timers: TimerRules,
+    rules: TimerRules,
   ) {
     this.#call = call;
-    this.#timers = timers;
+    this.#rules = rules;
     HandlerContext.#defineSignal(this);
   }
 
-  readonly log = (...values: unknown[]): void => void this.#call.operations.log(logLine(values));
+  readonly log = (...values: unknown[]): void => {
+    void this.#call.operations.log(logLine(values));
+  };
 
   readonly createTimer = async (
     name: string,
     date: unknown,
-    given: unknown,
+    reference: unknown,
     context: unknown,
   ): Promise<string> => {
-    const { reference, pk, due, json } = this.#check('createTimer', name).toCreate(
-      name,
-      date,
-      given,
-      context,
-    );
-    const stored = this.#call.operations.createTimer(pk, due, json);
+    const timer = this.#timersFor('createTimer', name).newTimer(name, date, reference, context);
+    const stored = this.#call.operations.createTimer(timer);
+    // OnDeploy does not wait, so that a loop of timers goes in batches. It still ends only once they are stored.
     if (this.#call.trigger.kind !== 'deploy') await stored;
-    return reference;
+    return timer.reference;
   };
 
   readonly cancelTimer = async (name: string, reference: unknown): Promise<boolean> => {
-    const pk = this.#check('cancelTimer', name).toCancel(name, reference);
-    const pending = await this.#call.operations.hasTimer(pk);
-    if (pending) await this.#call.operations.cancelTimer(pk);
-    return pending;
+    const steps = this.#timersFor('cancelTimer', name).cancel(name, reference);
+    return await runAsync(this.#call.operations, steps);
   };
 
-  #check(caller: string, name: string): TimerArguments {
-    if (!this.#timers.names.has(name))
+  /** Throws unless the module declares a timer of this name. */
+  #timersFor(caller: string, name: string): CallTimers {
+    if (!this.#rules.names.has(name))
       throw new TypeError(`${caller}: the name ${String(name)} is not one of the declared timers.`);
-    return (this.#arguments ??= new TimerArguments(
-      this.#call.trigger.eventId,
-      this.#timers.maxContextBytes,
-      TypeError,
-    ));
+    this.#timers ??= new CallTimers(this.#call.trigger.eventId, this.#rules.maxContextBytes, TypeError);
+    return this.#timers;
   }
 }

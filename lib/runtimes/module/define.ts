@@ -1,6 +1,7 @@
 import type { DeleteMeta, DeployAction, ReadableTable, UpdateMeta, WritableTable } from './types.ts';
 import type { Url } from './url.ts';
 
+/** Exists only in the types, where it carries what a declaration gives to handlers. */
 declare const gives: unique symbol;
 
 /** Declares a binding, which reaches handlers as a `Value`. */
@@ -30,18 +31,15 @@ export interface Declaration {
 type Value<D> = D extends Declared<infer V, string> ? V : never;
 type Values<Ds> = Ds extends object ? { readonly [Name in keyof Ds]: Value<Ds[Name]> } : unknown;
 type Timers<D extends Declaration> = D extends { timers: infer Ts } ? Values<Ts> : Record<never, never>;
-type SourceDoc<D extends Declaration> =
-  Value<D['source']> extends WritableTable<infer T>
-    ? T
-    : Value<D['source']> extends ReadableTable<infer T>
-      ? T
-      : never;
+type DocOf<Table> = Table extends WritableTable<infer T> ? T : ReadableDocOf<Table>;
+type ReadableDocOf<Table> = Table extends ReadableTable<infer T> ? T : never;
+type SourceDoc<D extends Declaration> = DocOf<Value<D['source']>>;
 
 type TimerRest<Context> = undefined extends Context
   ? [reference?: string | null, context?: Context]
   : [reference: string | null, context: Context];
 
-/** The last argument of every handler: the bindings by name, and the function's own tools. */
+/** The last argument of every handler: the bindings by name, the source, timers, the log and the clock. */
 export type Context<D extends Declaration> = (D extends { bindings: infer Bs } ? Values<Bs> : unknown) & {
   readonly source: Value<D['source']>;
   /** Replaces any timer with this name and reference. Gives the reference, which is generated if null. */

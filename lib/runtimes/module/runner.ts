@@ -1,98 +1,120 @@
-import { BoundTable } from '../bindings/table.ts';
-import { serializeError } from '../../core/serialized-error.ts';
-import { handlerOf } from '../../core/trigger.ts';
 import { toDocument } from '../../core/items/documents.ts';
+import type { TableSchema } from '../../core/items/item.ts';
 import { parse } from '../../core/items/json.ts';
 import { moduleCodec } from '../../core/items/values.ts';
+import { serializeError } from '../../core/serialized-error.ts';
 import type { BindingSpec } from '../../core/spec/spec.ts';
+import { handlerOf, type Change } from '../../core/trigger.ts';
 import type { Revision } from '../../engine/state/control.ts';
-import { KeyedMutex } from '../../core/keyed-mutex.ts';
+import { keyValues } from '../bindings/key.ts';
+import { BoundTable, schemaOf } from '../bindings/table.ts';
 import { checkDeclaredBindings, ENTRY_POINTS } from './check.ts';
-import { metaOf, HandlerContext, type TimerRules } from './context.ts';
+import { HandlerContext, type TimerRules } from './context.ts';
 import type { Declared, Definition } from './define.ts';
-import type { CallHandle } from './call-handle.ts';
-import { ModuleTable, type Shared } from './table.ts';
+import type { ModuleCall, ModuleClock } from './module-call.ts';
+import { ModuleTable, type TableServices } from './table.ts';
+import { Updater } from './update.ts';
 import { ModuleUrl } from './url.ts';
 
-/** Calls a module's handlers. */
+type Handler = (...args: unknown[]) => unknown;
+
+/** A member of the handler's context. Tables and URLs belong to one call, so each call gets its own value. */
+interface ContextBinding {
+  readonly name: string;
+  readonly valueFor: (call: ModuleCall) => unknown;
+}
+
+/** Calls a module's handlers, with their arguments and their context. */
 export class ModuleRunner {
-  /** By their names in a script, which is how the engine knows them. */
-  readonly handlers = new Map<string, (...args: unknown[]) => unknown>();
-  private readonly bindings: [name: string, valueFor: (call: CallHandle) => unknown][];
-  private readonly shared: Shared;
-  private readonly timers: TimerRules;
+  /** By the names that they would have in a script, which is how the engine knows them. */
+  private readonly handlers = new Map<string, Handler>();
+  private readonly bindings: ContextBinding[] = [];
+  private readonly services: TableServices;
+  private readonly timerRules: TimerRules;
 
   constructor(
     { declaration, handlers }: Definition,
     private readonly revision: Revision,
-    now: () => number,
+    clock: ModuleClock,
   ) {
-    checkDeclaredBindings(declaration, revision.spec.bindings);
-    const names = new Set(Object.keys(declaration.timers ?? {}));
-    this.timers = { names, maxContextBytes: revision.spec.settings.timerContextBytes };
-    for (const [name, own] of [...Object.entries(ENTRY_POINTS), ...names.entries()]) {
-      const handler = handlers[own];
-      if (handler) this.handlers.set(name, handler.bind(handlers) as (...args: unknown[]) => unknown);
-    }
-    this.shared = { now, mutex: new KeyedMutex() };
-    const { source, bindings } = revision.spec;
-    this.bindings = [
-      [
-        'source',
-        this.bind('source', { kind: 'table', table: source.table, access: 'rw' }, declaration.source),
-      ],
-      ...Object.entries(bindings).map(([name, spec]): (typeof this.bindings)[number] => [
-        name,
-        this.bind(name, spec, declaration.bindings?.[name]),
-      ]),
-    ];
+    const { source, bindings, settings } = revision.spec;
+    checkDeclaredBindings(declaration, bindings);
+    const timerNames = new Set(Object.keys(declaration.timers ?? {}));
+    this.timerRules = { names: timerNames, maxContextBytes: settings.timerContextBytes };
+    this.services = { now: () => clock.now(), updater: new Updater(clock) };
+
+    const addHandler = (engineName: string, moduleName: string): void => {
+      const handler = handlers[moduleName];
+      if (handler) this.handlers.set(engineName, handler.bind(handlers) as Handler);
+    };
+    for (const [engineName, moduleName] of Object.entries(ENTRY_POINTS)) addHandler(engineName, moduleName);
+    for (const name of timerNames) addHandler(name, name);
+
+    this.bindings.push(
+      this.bind('source', { kind: 'table', table: source.table, access: 'rw' }, declaration.source),
+    );
+    for (const [name, spec] of Object.entries(bindings))
+      this.bindings.push(this.bind(name, spec, declaration.bindings?.[name]));
   }
 
-  run(call: CallHandle): void {
+  get handlerNames(): ReadonlySet<string> {
+    return new Set(this.handlers.keys());
+  }
+
+  run(call: ModuleCall): void {
     const fail = (thrown: unknown): void => call.finish(serializeError(thrown));
     try {
-      const result = this.handlers.get(handlerOf(call.trigger))!(...this.argumentsFor(call));
+      // The engine asks only for handlers that are in `handlerNames`.
+      const handler = this.handlers.get(handlerOf(call.trigger))!;
+      const result = handler(...this.argumentsFor(call));
       Promise.resolve(result).then(() => call.finish(undefined), fail);
     } catch (thrown) {
       fail(thrown);
     }
   }
 
-  private argumentsFor(call: CallHandle): unknown[] {
+  private argumentsFor(call: ModuleCall): unknown[] {
     const { trigger } = call;
-    const context = this.context(call);
+    const context = this.contextFor(call);
     if (trigger.kind === 'deploy') return [{ reason: trigger.reason, delay: trigger.delay }, context];
     if (trigger.kind === 'timer') return [parse(trigger.context), context];
-    const source = this.revision.tables[this.revision.spec.source.table]!;
+    const source = schemaOf(this.revision, this.revision.spec.source.table);
     const meta = metaOf(source, trigger);
     return trigger.item ? [toDocument(source, trigger.item, moduleCodec), meta, context] : [meta, context];
   }
 
-  private context(call: CallHandle): object {
-    const context = new HandlerContext(call, this.shared.now, this.timers) as HandlerContext &
+  private contextFor(call: ModuleCall): object {
+    const context = new HandlerContext(call, this.services.now, this.timerRules) as HandlerContext &
       Record<string, unknown>;
-    for (const [name, valueFor] of this.bindings) context[name] = valueFor(call);
+    for (const { name, valueFor } of this.bindings) context[name] = valueFor(call);
     return context;
   }
 
-  private bind(
-    name: string,
-    spec: BindingSpec,
-    declared: Declared<unknown> | undefined,
-  ): (call: CallHandle) => unknown {
-    if (spec.kind === 'url') return (call) => new ModuleUrl(name, call);
+  private bind(name: string, spec: BindingSpec, declared: Declared<unknown> | undefined): ContextBinding {
+    if (spec.kind === 'url') return { name, valueFor: (call) => new ModuleUrl(name, call) };
     if (spec.kind === 'constant') {
-      const value = frozen(structuredClone(spec.value));
-      return () => value;
+      // All calls share a constant, so none may change it.
+      const value = structuredClone(spec.value);
+      freezeDeeply(value);
+      return { name, valueFor: () => value };
     }
     const access = declared?.kind === 'writableTable' ? spec.access : 'r';
     const table = new BoundTable(name, { table: spec.table, access }, this.revision, moduleCodec);
-    return (call) => new ModuleTable(table, call, this.shared);
+    return { name, valueFor: (call) => new ModuleTable(table, call, this.services) };
   }
 }
 
-/** All calls share a constant, so none may change it. */
-function frozen(value: unknown): unknown {
-  if (typeof value === 'object' && value !== null) Object.values(Object.freeze(value)).forEach(frozen);
-  return value;
+function metaOf(source: TableSchema, { id, item, previous, expired }: Change): object {
+  const meta = {
+    id,
+    key: keyValues(source, id, moduleCodec),
+    previous: previous && toDocument(source, previous, moduleCodec),
+  };
+  return item ? meta : { ...meta, expired: expired === true };
+}
+
+function freezeDeeply(value: unknown): void {
+  if (typeof value !== 'object' || value === null) return;
+  Object.freeze(value);
+  for (const member of Object.values(value)) freezeDeeply(member);
 }

@@ -1,7 +1,7 @@
 import { buildRequest, parseBody } from '../../io/http/body.ts';
 import { stringify } from '../../core/items/json.ts';
-import type { CallHandle } from './call-handle.ts';
-import { answered } from './stack.ts';
+import type { ModuleCall } from './module-call.ts';
+import { withCallerStack } from './stack.ts';
 
 export type Method = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE' | 'HEAD';
 
@@ -36,17 +36,16 @@ export interface Url {
 /** A URL binding in one call of a module. */
 export class ModuleUrl implements Url {
   readonly #binding: string;
-  readonly #call: CallHandle;
+  readonly #call: ModuleCall;
 
-  constructor(binding: string, call: CallHandle) {
+  constructor(binding: string, call: ModuleCall) {
     this.#binding = binding;
     this.#call = call;
   }
 
   async request<Body>(method: Method, path?: string, options?: HttpOptions): Promise<HttpResult<Body>> {
-    const response = await answered(
-      this.#call.operations.http(this.#binding, buildRequest(method, { ...options, path }, stringify)),
-    );
+    const request = buildRequest(method, { ...options, path }, stringify);
+    const response = await withCallerStack(this.#call.operations.http(this.#binding, request));
     const { status, headers } = response;
     return { status, ok: status >= 200 && status < 300, headers, body: parseBody(response) as Body };
   }

@@ -1,50 +1,57 @@
-import type { Call } from '../../engine/calls/call.ts';
-import type { Handlers } from '../../engine/calls/handlers.ts';
-import type { SerializedError } from '../../core/serialized-error.ts';
+import type { CallHandle, Handlers, LoadResult } from '../../engine/calls/handlers.ts';
 import { Pool } from './pool.ts';
-import type { ThreadOptions } from './script-thread.ts';
 import { RoundScheduler } from './round-scheduler.ts';
+import type { ThreadOptions } from './script-thread.ts';
 
-/** A script's handlers. A call is tried out with the rest of its batch, and gets a thread only if it must block. */
+/**
+ * The script runtime. A call first runs speculatively, in rounds with the rest of its batch. It gets a thread to
+ * itself only if it must wait for a request of its own.
+ */
 export class ScriptHandlers implements Handlers {
   private readonly pool: Pool;
   private readonly scheduler: RoundScheduler;
-  private loading?: Promise<SerializedError | ReadonlySet<string>>;
+  private loading?: Promise<LoadResult>;
 
   constructor(options: ThreadOptions) {
     this.pool = new Pool(options);
-    // An update's old image is as large as its new one, and few scripts look at it.
-    const usesPrevious = options.script.source.includes('previous');
-    this.scheduler = new RoundScheduler(this.pool, usesPrevious, (call) => this.runBlocking(call));
+    this.scheduler = new RoundScheduler({
+      pool: this.pool,
+      source: options.revision.spec.source.table,
+      // An update's old image is as large as its new one, and few scripts look at it.
+      usesPrevious: options.script.source.includes('previous'),
+      runBlocking: (call) => this.runBlocking(call),
+    });
   }
 
-  load(): Promise<SerializedError | ReadonlySet<string>> {
+  load(): Promise<LoadResult> {
     this.loading ??= this.pool.start().then((loaded) => {
+      // A failure is not kept, so the next invocation tries again.
       if ('error' in loaded) this.loading = undefined;
       return loaded;
     });
     return this.loading;
   }
 
-  run(call: Call): void {
+  run(call: CallHandle): void {
+    // OnDeploy runs at most once, so it never runs speculatively.
     if (call.trigger.kind === 'deploy') this.runBlocking(call);
-    else this.scheduler.try(call);
+    else this.scheduler.schedule(call);
   }
 
   close(): Promise<void> {
     return this.pool.close();
   }
 
-  private runBlocking(call: Call): void {
+  private runBlocking(call: CallHandle): void {
     call.enterQueue();
-    this.pool
-      .lend(async (thread) => {
-        call.leaveQueue();
-        return (await call.mayStart()) ? thread.run(call) : undefined;
-      })
-      .then(
-        (thrown) => call.finish(thrown),
-        (error: unknown) => call.stop({ kind: 'interrupted', error }),
-      );
+    const ended = this.pool.lend(async (thread) => {
+      call.leaveQueue();
+      const mayStart = await call.mayStart();
+      return mayStart ? thread.run(call) : undefined;
+    });
+    ended.then(
+      (thrown) => call.finish(thrown),
+      (error: unknown) => call.interrupt(error),
+    );
   }
 }

@@ -1,60 +1,70 @@
+// What the engine's thread and a script's thread tell each other.
 import type { MessagePort } from 'node:worker_threads';
-import type { OperationMessage } from '../../engine/calls/operations.ts';
+import type { Item } from '../../core/items/item.ts';
 import type { SerializedError } from '../../core/serialized-error.ts';
 import type { Trigger } from '../../core/trigger.ts';
-import type { Item } from '../../core/items/item.ts';
+import type { OperationMessage } from '../../engine/calls/operations.ts';
 import type { Revision } from '../../engine/state/control.ts';
+import type { CodeLoaded, HandlerEnded, OperationAsked } from '../threads/messages.ts';
 import type { Packed } from './packed.ts';
 
 export interface ScriptSource {
   readonly source: string;
-  /** For stack traces. */
+  /** The name that stack traces show. */
   readonly file: string;
 }
 
-/** A thread's first message. */
+/** The first message that a thread gets. */
 export interface ThreadData {
   readonly script: ScriptSource;
   readonly revision: Revision;
-  /** A blocked thread waits on `bell` and then finds its answer in `answers`. */
-  readonly bell: Int32Array;
+  /** Shared memory. A blocked thread sleeps until its one element is 1, and then reads from `answers`. */
+  readonly answerReady: Int32Array;
   readonly answers: MessagePort;
 }
 
+/** A thread runs either one call, which may block, or one round. */
+export type Job =
+  | { readonly kind: 'call'; readonly trigger: Trigger }
+  | { readonly kind: 'round'; readonly round: Round };
+
 /** `skew` is how far the host's clock is ahead of the system's. */
-export type ToThread = { readonly skew: number } & ({ readonly run: Trigger } | { readonly round: Round });
+export type ToThread = Job & { readonly skew: number };
 
 export type FromThread =
-  | { readonly loaded: string[] | SerializedError }
-  | { readonly operation: OperationMessage; readonly blocked: boolean }
-  | { readonly ended: SerializedError | null }
-  /** The next trials of a wave, in its order. */
-  | { readonly runs: SpeculativeRun[]; readonly last: boolean };
+  | CodeLoaded
+  /** `blocked` says whether the thread is waiting for the answer. */
+  | (OperationAsked & { readonly blocked: boolean })
+  | HandlerEnded
+  /** The next speculative runs of a round, in the order of its calls. */
+  | { readonly kind: 'runs'; readonly runs: SpeculativeRun[]; readonly last: boolean };
 
-/** Items by slot. Null stands for a missing one. */
-export type KnownItems = Record<string, Item | null>;
+/** The answers to one call's fresh reads, by cache key. Null stands for an item that does not exist. */
+export type FreshItems = Record<string, Item | null>;
 
-/** Calls to try out together. */
+/** Calls that a thread runs speculatively, one after another, and the data that they may read. */
 export interface Round {
-  readonly tickets: number[];
-  /** The triggers that the thread does not have from an earlier wave, in the order of their tickets. */
+  readonly callIds: number[];
+  /** The triggers that the thread has not kept from an earlier round, in the order of their calls. */
   readonly newTriggers: Packed;
-  /** No call of the earlier waves will be back without its trigger. */
-  readonly forget: boolean;
-  /** The answers to each call's fresh reads, by ticket. */
-  readonly fresh: Map<number, KnownItems>;
-  /** By slot, as JSON. Undefined for an item that is missing. */
+  /** Tells the thread to drop the triggers that it has kept. Any that are needed again will be sent again. */
+  readonly forgetTriggers: boolean;
+  /** By call id, since a fresh read is made for one call and must not answer another's. */
+  readonly fresh: Map<number, FreshItems>;
+  /** What every call may read: JSON by cache key. Undefined stands for an item or a timer that does not exist. */
   readonly known: Map<string, string | undefined>;
 }
 
-/** A read that a trial could not answer. */
+/** A read that a speculative run could not answer from what the round had brought. */
 export type MissingRead = Extract<OperationMessage, ['read' | 'hasTimer', ...unknown[]]>;
 
+/** How a speculative run ended. */
 export type SpeculativeRun =
-  /** It ran to its end, so it was the real call, and these are its effects. */
+  /** The handler returned, and these are its effects. The usual case is a bare array, which crosses fastest. */
   | OperationMessage[]
-  /** The same, but it ended by throwing. */
+  /** The handler threw. The effects that it had asked for by then still count. */
   | { readonly effects: OperationMessage[]; readonly thrown: SerializedError }
+  /** The call must run again once this has been read. */
   | { readonly needs: MissingRead; readonly cacheKey: string }
-  /** It did something that cannot be taken back or batched. */
+  /** The call must run again on a thread of its own, where it can wait for its operations. */
   | { readonly blocks: true };

@@ -1,5 +1,5 @@
 import { runInNewContext, runInThisContext } from 'node:vm';
-import { TimerArguments } from '../bindings/timers.ts';
+import { CallTimers } from '../bindings/timers.ts';
 import type { Operations } from '../../engine/calls/operations.ts';
 import { serializeError, type SerializedError } from '../../core/serialized-error.ts';
 import { handlerOf, type Trigger } from '../../core/trigger.ts';
@@ -50,7 +50,7 @@ export class Realm implements RealmView {
   }
 
   /** Runs the top level, and gives the names of its functions. */
-  load(): string[] {
+  load(): ReadonlySet<string> {
     const globals = globalThis as Record<string, unknown>;
     const standard = new Set(runInNewContext('Object.getOwnPropertyNames(globalThis)') as string[]);
     for (const name of Object.getOwnPropertyNames(globals)) if (!standard.has(name)) delete globals[name];
@@ -65,11 +65,11 @@ export class Realm implements RealmView {
       if (typeof value === 'function' && value !== given.get(name))
         this.functions.set(name, value as Handler);
     }
-    return [...this.functions.keys()];
+    return new Set(this.functions.keys());
   }
 
   call(trigger: Trigger, operations: Operations): SerializedError | undefined {
-    const timers = new TimerArguments(
+    const timers = new CallTimers(
       trigger.eventId,
       this.revision.spec.settings.timerContextBytes,
       EventingError,

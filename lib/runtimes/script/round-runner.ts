@@ -1,66 +1,68 @@
 import { performance } from 'node:perf_hooks';
-import type { Trigger } from '../../core/trigger.ts';
 import { LazyItem } from '../../core/items/lazy-item.ts';
-import type { SpeculativeRun, Round } from './messages.ts';
+import type { Trigger } from '../../core/trigger.ts';
+import type { Round, SpeculativeRun } from './messages.ts';
 import { Unpacker } from './packed.ts';
 import type { Realm } from './realm.ts';
 import { SpeculativeOperations } from './speculative-operations.ts';
 
-/** A wave ends after this long, so that the gate is asked again and no read grows old. */
-const SLICE_MS = 20;
-/** The engine gets their reads and writes under way while the thread tries the next. */
+/** A round starts no run after this long, so that the gate is checked again and no read grows old. */
+const ROUND_MS = 20;
+/** Runs are reported in groups, so that the engine starts their requests while the thread runs the next. */
 const RUNS_PER_REPORT = 100;
-const REMEMBER_FROM_LENGTH = 500;
+/** An item counts as large from this many characters of JSON. */
+const LARGE_ITEM_LENGTH = 500;
 
-/** The thread's end of `Waves`. */
+/** On the script's thread: runs the rounds that `RoundScheduler` sends. */
 export class RoundRunner {
-  /** The triggers of calls that will be back, by ticket. */
-  private readonly waiting = new Map<number, Trigger>();
-  /** The large items of the last wave. Getting the same object again keeps its compiled copy. */
-  private remembered = new Map<string, LazyItem>();
+  /** The triggers of the calls that will come back in a later round, by call id. */
+  private readonly keptTriggers = new Map<number, Trigger>();
+  /** The large items of the last round. `Copies` knows an item by its object, so an unchanged one is reused. */
+  private largeItems = new Map<string, LazyItem>();
 
   constructor(
     private readonly realm: Realm,
     private readonly report: (runs: SpeculativeRun[], last: boolean) => void,
   ) {}
 
-  run({ forget, tickets, newTriggers, fresh, known: sent }: Round): void {
-    const { realm, waiting } = this;
-    if (forget) waiting.clear();
-    const [unpacker, known, source] = [
-      new Unpacker(newTriggers),
-      this.receive(sent),
-      realm.revision.spec.source.table,
-    ];
-    const until = performance.now() + SLICE_MS;
+  run(round: Round): void {
+    const { realm, keptTriggers } = this;
+    if (round.forgetTriggers) keptTriggers.clear();
+    const newTriggers = new Unpacker(round.newTriggers);
+    const known = this.knownItems(round);
+    const source = realm.revision.spec.source.table;
+    const deadline = performance.now() + ROUND_MS;
     const runs: SpeculativeRun[] = [];
-    let late = false;
-    for (const ticket of tickets) {
-      const trigger = waiting.get(ticket) ?? unpacker.trigger();
-      if (late) {
-        waiting.set(ticket, trigger);
+    let outOfTime = false;
+    for (const id of round.callIds) {
+      const trigger = keptTriggers.get(id) ?? newTriggers.trigger();
+      if (outOfTime) {
+        // The engine will not send this trigger again.
+        keptTriggers.set(id, trigger);
         continue;
       }
       if (runs.length === RUNS_PER_REPORT) this.report(runs.splice(0), false);
-      const operations = new SpeculativeOperations(known, fresh.get(ticket), trigger, source);
-      const run = operations.end(realm.call(trigger, operations));
-      if ('needs' in run) waiting.set(ticket, trigger);
-      else waiting.delete(ticket);
+      const operations = new SpeculativeOperations(known, round.fresh.get(id), trigger, source);
+      const thrown = realm.call(trigger, operations);
+      const run = operations.end(thrown);
+      if ('needs' in run) keptTriggers.set(id, trigger);
+      else keptTriggers.delete(id);
       runs.push(run);
-      late = performance.now() > until;
+      outOfTime = performance.now() > deadline;
     }
     this.report(runs, true);
   }
 
-  private receive(sent: Round['known']): Map<string, LazyItem> {
-    const [earlier, known] = [this.remembered, new Map<string, LazyItem>()];
-    this.remembered = new Map();
-    for (const [cacheKey, json] of sent) {
-      const large = json !== undefined && json.length >= REMEMBER_FROM_LENGTH;
-      const held =
-        large && earlier.get(cacheKey)?.json === json ? earlier.get(cacheKey)! : new LazyItem(json);
-      if (large) this.remembered.set(cacheKey, held);
-      known.set(cacheKey, held);
+  private knownItems(round: Round): Map<string, LazyItem> {
+    const earlierItems = this.largeItems;
+    this.largeItems = new Map();
+    const known = new Map<string, LazyItem>();
+    for (const [cacheKey, json] of round.known) {
+      const isLarge = json !== undefined && json.length >= LARGE_ITEM_LENGTH;
+      const earlier = isLarge ? earlierItems.get(cacheKey) : undefined;
+      const value = earlier && earlier.json === json ? earlier : new LazyItem(json);
+      if (isLarge) this.largeItems.set(cacheKey, value);
+      known.set(cacheKey, value);
     }
     return known;
   }

@@ -1,12 +1,21 @@
 import { MessageChannel, type Worker } from 'node:worker_threads';
-import { toResult } from '../threads/operation-result.ts';
-import type { Call } from '../../engine/calls/call.ts';
-import { perform } from '../../engine/calls/operations.ts';
-import { serializeError, type SerializedError } from '../../core/serialized-error.ts';
 import type { Clock } from '../../core/clock.ts';
 import { deferred, type Deferred } from '../../core/deferred.ts';
+import { serializeError, type SerializedError } from '../../core/serialized-error.ts';
+import type { CallHandle, LoadResult } from '../../engine/calls/handlers.ts';
+import type { OperationMessage } from '../../engine/calls/operations.ts';
 import type { Revision } from '../../engine/state/control.ts';
-import type { FromThread, ScriptSource, ThreadData, ToThread, SpeculativeRun, Round } from './messages.ts';
+import { ranOutOfMemory } from '../threads/memory.ts';
+import { performForThread } from '../threads/operation-result.ts';
+import type {
+  FromThread,
+  Job,
+  Round,
+  ScriptSource,
+  SpeculativeRun,
+  ThreadData,
+  ToThread,
+} from './messages.ts';
 import type { Spawner } from './spawner.ts';
 
 export interface ThreadOptions {
@@ -16,64 +25,68 @@ export interface ThreadOptions {
   readonly spawner: Spawner;
 }
 
-type Reply = Exclude<FromThread, { operation: unknown }> | { readonly died: SerializedError };
-
-/** The engine's end of a thread that holds a script. Unlike a process's own thread, it can be stopped. */
+/**
+ * The engine's end of a thread that holds a script. The thread does one job at a time. A script that spins or
+ * runs out of memory costs only this thread, which can be terminated.
+ */
 export class ScriptThread {
-  readonly loaded: Promise<SerializedError | ReadonlySet<string>>;
-  alive = true;
+  readonly loaded: Promise<LoadResult>;
+  private readonly loading = deferred<LoadResult>();
   private readonly worker: Worker;
   private readonly clock: Clock;
-  private readonly bell = new Int32Array(new SharedArrayBuffer(4));
+  private readonly answerReady = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
   private readonly answers = new MessageChannel();
-  private reply: Deferred<Reply> = deferred();
-  private call?: Call;
+  /** Resolves when the current job ends, with what the handler threw or why the thread died. */
+  private jobEnded?: Deferred<SerializedError | undefined>;
+  private causeOfDeath?: SerializedError;
+  /** Set while the job is a call. */
+  private call?: CallHandle;
+  /** Set while the job is a round. */
   private onRun?: (run: SpeculativeRun) => void;
 
   constructor({ script, revision, clock, spawner }: ThreadOptions) {
     this.clock = clock;
     this.worker = spawner.spawn();
-    this.worker.postMessage(
-      { script, revision, bell: this.bell, answers: this.answers.port2 } satisfies ThreadData,
-      [this.answers.port2],
-    );
+    const data: ThreadData = { script, revision, answerReady: this.answerReady, answers: this.answers.port2 };
+    this.worker.postMessage(data, [data.answers]);
     this.worker.on('message', (message: FromThread) => this.receive(message));
-    this.worker.on('error', (error: NodeJS.ErrnoException) =>
-      this.die(
-        error.code === 'ERR_WORKER_OUT_OF_MEMORY'
-          ? { error: 'RangeError: The script ran out of memory.' }
-          : serializeError(error),
-      ),
-    );
-    this.worker.on('exit', () => this.die({ error: "The script's thread ended." }));
-    this.loaded = this.nextReply().then((reply) => {
-      const loaded = 'loaded' in reply ? reply.loaded : (reply as { died: SerializedError }).died;
-      return Array.isArray(loaded) ? new Set(loaded) : loaded;
+    this.worker.on('error', (error) => {
+      if (ranOutOfMemory(error)) this.die({ error: 'RangeError: The script ran out of memory.' });
+      else this.die(serializeError(error));
     });
+    this.worker.on('exit', () => this.die({ error: "The script's thread ended." }));
+    this.loaded = this.keepProcessAliveFor(this.loading.promise);
   }
 
-  /** Runs one call, which may block. */
-  async run(call: Call): Promise<SerializedError | undefined> {
+  get alive(): boolean {
+    return this.causeOfDeath === undefined;
+  }
+
+  /** Runs one call, which may block. Resolves with what the handler threw, or with why the thread died. */
+  async run(call: CallHandle): Promise<SerializedError | undefined> {
     const stop = (): void => void this.terminate();
     call.signal.addEventListener('abort', stop);
     this.call = call;
-    const reply = await this.exchange({ run: call.trigger });
+    const thrown = await this.runJob({ kind: 'call', trigger: call.trigger });
     this.call = undefined;
     call.signal.removeEventListener('abort', stop);
-    return 'ended' in reply ? (reply.ended ?? undefined) : (reply as { died: SerializedError }).died;
+    return thrown;
   }
 
-  /** Passes on the trials as they come. False if the thread died, or had to be stopped after `limitMs`. */
+  /** Runs a round, and passes on its runs as they come. False if the thread died, or took more than `limitMs`. */
   async speculate(round: Round, limitMs: number, onRun: (run: SpeculativeRun) => void): Promise<boolean> {
-    // An answer that is waiting behind a busy event loop gets its turn first.
-    let answered = false;
-    const watchdog = setTimeout(() => setImmediate(() => answered || void this.terminate()), limitMs);
+    let ended = false;
+    const stopWatchdog = this.clock.every(limitMs, () => {
+      // If the engine's own thread was busy, the last report may be waiting to be read. It gets its turn first.
+      setImmediate(() => {
+        if (!ended) void this.terminate();
+      });
+    });
     this.onRun = onRun;
-    const reply = await this.exchange({ round });
+    const causeOfDeath = await this.runJob({ kind: 'round', round }).finally(stopWatchdog);
     this.onRun = undefined;
-    answered = true;
-    clearTimeout(watchdog);
-    return 'runs' in reply;
+    ended = true;
+    return causeOfDeath === undefined;
   }
 
   async terminate(): Promise<void> {
@@ -81,41 +94,53 @@ export class ScriptThread {
     await this.worker.terminate();
   }
 
-  private exchange(message: { run: Call['trigger'] } | { round: Round }): Promise<Reply> {
-    if (this.alive) this.reply = deferred();
-    this.worker.postMessage({ ...message, skew: -Date.now() + this.clock.now() } satisfies ToThread);
-    return this.nextReply();
+  private async runJob(job: Job): Promise<SerializedError | undefined> {
+    if (this.causeOfDeath) return this.causeOfDeath;
+    this.jobEnded = deferred();
+    const systemNow = Date.now();
+    const skew = this.clock.now() - systemNow;
+    this.worker.postMessage({ ...job, skew } satisfies ToThread);
+    return this.keepProcessAliveFor(this.jobEnded.promise);
   }
 
-  private async nextReply(): Promise<Reply> {
+  /** An idle thread must not keep the process from exiting, but one that owes a reply must. */
+  private async keepProcessAliveFor<Reply>(reply: Promise<Reply>): Promise<Reply> {
     this.worker.ref();
-    const reply = await this.reply.promise;
+    const result = await reply;
     this.worker.unref();
-    return reply;
+    return result;
   }
 
   private receive(message: FromThread): void {
-    if ('operation' in message) return this.serve(message);
-    if ('runs' in message) for (const run of message.runs) this.onRun?.(run);
-    if (!('runs' in message) || message.last) this.reply.resolve(message);
+    switch (message.kind) {
+      case 'loaded':
+        return this.loading.resolve(message.result);
+      case 'operation':
+        return this.serve(message.operation, message.blocked);
+      case 'ended':
+        return this.jobEnded?.resolve(message.thrown);
+      case 'runs':
+        for (const run of message.runs) this.onRun?.(run);
+        if (message.last) this.jobEnded?.resolve(undefined);
+    }
   }
 
-  private serve({ operation, blocked }: Extract<FromThread, { operation: unknown }>): void {
+  private serve(operation: OperationMessage, blocked: boolean): void {
     if (!this.call) return;
-    void toResult(perform(this.call.operations, operation)).then((answer) => {
+    void performForThread(this.call.operations, operation).then((result) => {
       if (!blocked) return;
-      this.answers.port1.postMessage(answer);
-      Atomics.store(this.bell, 0, 1);
-      Atomics.notify(this.bell, 0);
+      this.answers.port1.postMessage(result);
+      Atomics.store(this.answerReady, 0, 1);
+      Atomics.notify(this.answerReady, 0);
     });
   }
 
-  private die(thrown: SerializedError): void {
-    if (!this.alive) return;
-    this.alive = false;
+  /** A dying thread gives several signs, such as an error and then its exit. The first is the cause. */
+  private die(cause: SerializedError): void {
+    if (this.causeOfDeath) return;
+    this.causeOfDeath = cause;
     this.answers.port1.close();
-    this.reply.resolve({ died: thrown });
-    this.reply = deferred();
-    this.reply.resolve({ died: thrown });
+    this.loading.resolve(cause);
+    this.jobEnded?.resolve(cause);
   }
 }

@@ -1,5 +1,6 @@
 import { Worker } from 'node:worker_threads';
 import { ignore } from '../../core/deferred.ts';
+import { heapLimits } from '../threads/memory.ts';
 
 /** Starts the threads that scripts run in. A new thread waits to be told its script. */
 export class Spawner {
@@ -11,11 +12,13 @@ export class Spawner {
     readonly memoryMb: number,
   ) {}
 
-  /** Starts one ahead of need, so that it is up by the time the gate has been read. */
+  /** Starts a thread in advance, so that it is ready by the time the gate has been read. */
   prepare(): this {
-    this.spare = this.spawn()
-      .on('error', ignore)
-      .on('exit', () => (this.spare = undefined));
+    this.spare = this.spawn();
+    this.spare.on('error', ignore);
+    this.spare.on('exit', () => {
+      this.spare = undefined;
+    });
     this.spare.unref();
     return this;
   }
@@ -23,7 +26,7 @@ export class Spawner {
   spawn(): Worker {
     const { spare } = this;
     this.spare = undefined;
-    const resourceLimits = { maxOldGenerationSizeMb: Math.floor(this.memoryMb / 3) };
+    const resourceLimits = heapLimits(this.memoryMb);
     return spare ?? new Worker(this.source, { eval: true, resourceLimits, env: {}, execArgv: [] });
   }
 }

@@ -1,4 +1,4 @@
-// The entry point of a script's thread.
+// The entry point of a script's thread. `ScriptThread` is the other end.
 import { parentPort } from 'node:worker_threads';
 import { serializeError } from '../../core/serialized-error.ts';
 import { blockingOperations } from './blocking.ts';
@@ -11,15 +11,16 @@ const send = (message: FromThread): void => parent.postMessage(message);
 
 parent.once('message', (data: ThreadData) => {
   const realm = new Realm(data.script, data.revision);
-  const runs = new RoundRunner(realm, (runs, last) => send({ runs, last }));
-  parent.on('message', (message: ToThread) => {
-    realm.skew = message.skew;
-    if ('run' in message) send({ ended: realm.call(message.run, blockingOperations(parent, data)) ?? null });
-    else runs.run(message.round);
+  const rounds = new RoundRunner(realm, (runs, last) => send({ kind: 'runs', runs, last }));
+  parent.on('message', (job: ToThread) => {
+    realm.skew = job.skew;
+    if (job.kind === 'round') return rounds.run(job.round);
+    const thrown = realm.call(job.trigger, blockingOperations(send, data));
+    send({ kind: 'ended', thrown });
   });
   try {
-    send({ loaded: realm.load() });
+    send({ kind: 'loaded', result: realm.load() });
   } catch (error) {
-    send({ loaded: serializeError(error) });
+    send({ kind: 'loaded', result: serializeError(error) });
   }
 });

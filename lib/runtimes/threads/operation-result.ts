@@ -1,19 +1,28 @@
 import { HttpError, TableError, type TableErrorCode } from '../../core/errors.ts';
+import { perform, type AsyncOperations, type OperationMessage } from '../../engine/calls/operations.ts';
 
-/** An operation's result or error, on its way to a handler in another thread. */
+/**
+ * An operation's value or error, on its way to a handler in another thread. An error loses its class when it
+ * crosses, so it goes as data. A handler only ever sees a `TableError` or an `HttpError`.
+ */
 export type OperationResult =
   | { readonly value: unknown }
   | { readonly error: { readonly name: string; readonly message: string; readonly code?: TableErrorCode } };
 
-export function toResult(result: Promise<unknown>): Promise<OperationResult> {
-  return result.then(
+/** On the engine's thread: carries out an operation that a handler's thread has sent. */
+export function performForThread(
+  operations: AsyncOperations,
+  message: OperationMessage,
+): Promise<OperationResult> {
+  return perform(operations, message).then(
     (value) => ({ value }),
     ({ name, message, code }: TableError) => ({ error: { name, message, code } }),
   );
 }
 
-export function fromResult(answer: OperationResult): unknown {
-  if ('value' in answer) return answer.value;
-  const { name, message, code } = answer.error;
+/** On the handler's thread: returns the value, or throws the error. */
+export function unwrapResult(result: OperationResult): unknown {
+  if ('value' in result) return result.value;
+  const { name, message, code } = result.error;
   throw name === 'HttpError' ? new HttpError(message) : new TableError(message, { code });
 }

@@ -18,7 +18,7 @@ test('version 1 of the state table holds a timer', () => {
     timer: { S: '{"callback":"Remind","reference":"order \\"1\\"","due":1800000000000}' },
     context: { S: '{"id":1}' },
   };
-  const written = JSON.parse(timerRow(timerPk(timer.callback, timer.reference), timer));
+  const written = timerRow(timerPk(timer.callback, timer.reference), timer);
   expect(written).toEqual({ ...stored, token: { S: expect.any(String) } });
   expect(firingOf(stored)).toEqual({ kind: 'timer', eventId: 'any text', ...timer });
 });
@@ -39,8 +39,8 @@ test('a timer of any text is a row like the others, reads back, and has a token 
     fc.property(fc.record({ callback: text, reference: text, due: fc.maxSafeNat(), context }), (timer) => {
       const pk = timerPk(timer.callback, timer.reference);
       expect(pk).toBe(`timer#${digest(JSON.stringify([timer.callback, timer.reference]))}`);
-      for (const json of [timerRow(pk, timer), timerRow(pk, timer)]) {
-        const item = JSON.parse(Buffer.from(json).toString()) as Item;
+      for (const written of [timerRow(pk, timer), timerRow(pk, timer)]) {
+        const item = JSON.parse(Buffer.from(JSON.stringify(written)).toString()) as Item;
         expect(item).toMatchObject(row({ pk }, {}));
         expect(firingOf(item)).toMatchObject(timer);
         tokens.add(firingOf(item).eventId);

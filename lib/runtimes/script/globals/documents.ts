@@ -1,10 +1,11 @@
-import type { BoundTable } from '../../bindings/table.ts';
+import { QueryCursor } from '../../bindings/query-cursor.ts';
+import { runSync } from '../../bindings/steps.ts';
+import { totalIn, type BoundTable } from '../../bindings/table.ts';
 import { TableError } from '../../../core/errors.ts';
 import { HIDDEN_EXPIRY, isBinary } from '../../../core/items/documents.ts';
-import { parseNumber } from '../../../core/items/exact-number.ts';
 import type { Item } from '../../../core/items/item.ts';
 import { idOf } from '../../../core/items/keys.ts';
-import { firstPage, type Query, type QueryInput } from '../../../io/tables/query.ts';
+import type { Query } from '../../../io/tables/query.ts';
 import { api } from './errors.ts';
 import { refused, succeeded, type Result, type Succeeded } from './results.ts';
 import type { RealmView } from './realm-view.ts';
@@ -44,8 +45,9 @@ export function documentOperations(realm: RealmView): Record<string, (...args: n
 
     query(binding: unknown, query: Query): Iterable<Row> & { close(): void } {
       const table = tableBehind('query', binding);
-      const found = rows(realm, table, firstPage(table.schema, query), query.limit ?? Infinity);
-      // The code around a former SQL++ statement calls this.
+      const cursor = new QueryCursor(table, query, () => realm.now());
+      const found = rows(realm, table, cursor);
+      // A script that was written for SQL++ closes its result, so this one can be closed too.
       return Object.assign(found, { close: (): void => void found.return() });
     },
   };
@@ -64,7 +66,7 @@ function count(realm: RealmView, target: ItemTarget, by: string): Result {
   const expires = table.schema.ttlAttribute === HIDDEN_EXPIRY && HIDDEN_EXPIRY in item;
   const touched = expires ? target.touch(0) : undefined;
   const result = touched?.success ? touched : succeeded(table, id, item);
-  return { ...result, doc: { count: parseNumber(item['count']!.N!) } };
+  return { ...result, doc: { count: totalIn(item, 'count') } };
 }
 
 function rowOf(table: BoundTable, id: string, item: Item): Row {
@@ -72,14 +74,10 @@ function rowOf(table: BoundTable, id: string, item: Item): Row {
   return { meta: { ...meta, datatype: isBinary(item) ? 'binary' : 'json' }, doc: table.document(item) };
 }
 
-function* rows(realm: RealmView, table: BoundTable, first: QueryInput, limit: number): Generator<Row, void> {
-  const fetch = api((request: QueryInput) => realm.running.operations.query(request));
-  for (let request: QueryInput | undefined = first; request;) {
-    const { items, next } = fetch(request);
-    for (const item of items.filter((each) => table.live(each, realm.now()))) {
-      yield rowOf(table, idOf(table.schema, item), item);
-      if (--limit === 0) return;
-    }
-    request = next;
+function* rows(realm: RealmView, table: BoundTable, cursor: QueryCursor): Generator<Row, void> {
+  // Pages are fetched after `couchbase.query` has returned, so their errors need translating here.
+  const nextPage = api(() => runSync(realm.running.operations, cursor.nextPage()));
+  while (cursor.hasNextPage) {
+    for (const item of nextPage()) yield rowOf(table, idOf(table.schema, item), item);
   }
 }

@@ -1,3 +1,4 @@
+import { runSync } from '../../bindings/steps.ts';
 import { BoundTable } from '../../bindings/table.ts';
 import { HttpError } from '../../../core/errors.ts';
 import { buildRequest } from '../../../io/http/body.ts';
@@ -60,23 +61,15 @@ function timerOperations(realm: RealmView): Record<string, unknown> {
     throw new EventingError(`${caller}: the callback must be a top-level function of the script.`);
   }
   return {
-    createTimer(callback: unknown, date: unknown, given: unknown, context: unknown): string {
+    createTimer(callback: unknown, date: unknown, reference: unknown, context: unknown): string {
       const { timers, operations } = realm.running;
-      const { reference, pk, due, json } = timers.toCreate(
-        nameOf('createTimer', callback),
-        date,
-        given,
-        context,
-      );
-      operations.createTimer(pk, due, json);
-      return reference;
+      const timer = timers.newTimer(nameOf('createTimer', callback), date, reference, context);
+      operations.createTimer(timer);
+      return timer.reference;
     },
     cancelTimer(callback: unknown, reference: unknown): boolean {
       const { timers, operations } = realm.running;
-      const pk = timers.toCancel(nameOf('cancelTimer', callback), reference);
-      const pending = operations.hasTimer(pk);
-      if (pending) operations.cancelTimer(pk);
-      return pending;
+      return runSync(operations, timers.cancel(nameOf('cancelTimer', callback), reference));
     },
   };
 }

@@ -1,3 +1,5 @@
+import { compareAndSwap, type Decision } from '../../bindings/compare-and-swap.ts';
+import { runSync } from '../../bindings/steps.ts';
 import type { BoundTable } from '../../bindings/table.ts';
 import { SECOND } from '../../../core/clock.ts';
 import { casOf, withoutMark } from '../../../core/items/content.ts';
@@ -7,7 +9,8 @@ import { refused, succeeded, type Refused, type Result } from './results.ts';
 import type { RealmView } from './realm-view.ts';
 import { assertDocument, assertWritable, lastingMetadata, tableBehind } from './tables.ts';
 
-type Decision = { readonly next: Item | undefined } | Refused;
+/** What the item is to become, where undefined deletes it, or the result that refuses the operation. */
+type ItemChange = { readonly next: Item | undefined } | Refused;
 
 /** The item that the `(binding, meta, …, options)` of a `couchbase.*` operation names. */
 export class ItemTarget {
@@ -90,7 +93,7 @@ export class ItemTarget {
   }
 
   /** Changes an item that must exist, and must match `meta.cas` if that is given. */
-  modify(change: (item: Item) => Decision): Result {
+  modify(change: (item: Item) => ItemChange): Result {
     const { cas } = this;
     return this.swap(this.read(), (item) => {
       if (!item) return refused('key_not_found');
@@ -110,22 +113,19 @@ export class ItemTarget {
     return succeeded(this.table, this.id, next ?? item);
   }
 
-  /** Swaps the item until `decide` refuses or no other writer comes between. `stored` is the first guess. */
-  private swap(stored: Item | undefined, decide: (live: Item | undefined) => Decision): Result {
-    const { operations } = this.realm.running;
-    for (;;) {
-      const decision = decide(this.live(stored));
-      if ('error' in decision) return decision;
-      const { done, current } = operations.swap(
-        this.table.name,
-        this.id,
-        stored,
-        decision.next,
-        this.recurse,
-      );
-      if (done) return succeeded(this.table, this.id, current ?? stored!);
-      stored = current;
-    }
+  /** Changes the item atomically. `guess` is what it is thought to hold, and `change` sees no expired item. */
+  private swap(guess: Item | undefined, change: (live: Item | undefined) => ItemChange): Result {
+    const { table, id, recurse } = this;
+    const decide = (stored: Item | undefined): Decision<Refused> => {
+      const decision = change(this.live(stored));
+      return 'error' in decision ? { refusal: decision } : decision;
+    };
+    // Only `insert` guesses without a fresh read, and it always changes the item, so a wrong guess is noticed.
+    const steps = compareAndSwap({ table, id, guess, guessIsFresh: true, recurse, decide });
+    const result = runSync(this.realm.running.operations, steps);
+    if ('refusal' in result) return result.refusal;
+    // A delete reports the item that it removed.
+    return succeeded(table, id, result.after ?? result.before!);
   }
 
   private itemFor(document: unknown): Item {
