@@ -5,22 +5,28 @@ import parseDuration from 'parse-duration';
 export type Pairs = ReadonlyMap<string, string>;
 
 export function pairs(text: string, earlier: Pairs = new Map()): Pairs {
-  const [, name, value] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
-  if (name === undefined) throw new InvalidArgumentError('Write a name, "=" and a value.');
+  const equals = text.indexOf('=');
+  if (equals < 1) throw new InvalidArgumentError('Write a name, "=" and a value.');
+  const name = text.slice(0, equals);
+  const value = text.slice(equals + 1);
   if (earlier.has(name)) throw new InvalidArgumentError(`It is given twice for ${name}.`);
-  return new Map(earlier).set(name, value!);
+  return new Map(earlier).set(name, value);
 }
 
-/** A field alone is the source's. */
+/** Reads `name=field`. A field without a name is the key of the source table. */
 export function keyField(text: string, earlier?: Pairs): Pairs {
   return pairs(text.includes('=') ? text : `source=${text}`, earlier);
 }
 
-/** In milliseconds. The library skips what it cannot read, so every part must be a number with a unit. */
+/** Reads a duration such as `1h 30m`, and returns it in milliseconds. */
 export function duration(text: string): number {
+  // The library silently skips what it cannot read, so each part is checked on its own.
   const parts = text.trim().split(/(?<=[a-z])\s*(?=\d)/i);
-  if (parts.every((part) => /^\d+(\.\d+)?\s*[a-z]+$/i.test(part) && parseDuration(part) !== null))
-    return parseDuration(text)!;
+  const isReadable = parts.every(
+    (part) => /^\d+(\.\d+)?\s*[a-z]+$/i.test(part) && parseDuration(part) !== null,
+  );
+  const ms = isReadable ? parseDuration(text) : null;
+  if (ms !== null) return ms;
   throw new InvalidArgumentError('Write a number with a unit, such as 90s, 15m, 25h or 7d.');
 }
 

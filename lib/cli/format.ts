@@ -22,7 +22,7 @@ export function moment(date: Date): string {
   return date.toISOString().replace(/\.\d+/, '');
 }
 
-/** One line of bounded length. */
+/** Shortens a text to one line of bounded length. */
 export function brief(text: string): string {
   const line = text.slice(0, LINE_LENGTH).replaceAll('\n', '\\n');
   return text.length > LINE_LENGTH ? `${line}…` : line;
@@ -37,26 +37,28 @@ export function indented(lines: readonly string[]): string[] {
   return lines.map((line) => `  ${line}`);
 }
 
+/** Pads the cells so that the columns line up. */
 export function columns(rows: readonly (readonly string[])[]): string[] {
-  const widths = rows[0]?.map((_, index) =>
-    rows.reduce((most, row) => Math.max(most, row[index]!.length), 0),
-  );
-  return rows.map((row) =>
-    row
-      .map((cell, index) => cell.padEnd(widths![index]!))
-      .join('  ')
-      .trimEnd(),
-  );
+  const widths: number[] = [];
+  for (const row of rows) {
+    for (const [index, cell] of row.entries()) widths[index] = Math.max(widths[index] ?? 0, cell.length);
+  }
+  return rows.map((row) => {
+    const cells = row.map((cell, index) => cell.padEnd(widths[index] ?? 0));
+    return cells.join('  ').trimEnd();
+  });
 }
 
-/** The lines for the first `limit` items, and one for the rest. */
+/** Formats the first `limit` items, and adds a line that counts the rest. */
 export function abridged<T>(
   items: readonly T[],
   limit: number,
   format: (shown: T[]) => readonly string[],
 ): string[] {
   const rest = items.length - limit;
-  return [...format(items.slice(0, limit)), ...(rest > 0 ? [`… and ${digits(rest)} more`] : [])];
+  const lines = [...format(items.slice(0, limit))];
+  if (rest > 0) lines.push(`… and ${digits(rest)} more`);
+  return lines;
 }
 
 export function timerLines(timers: readonly PendingTimer[], now: number): string[] {

@@ -9,10 +9,12 @@ process.env['AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED'] ??= 'true';
 // A reader that has seen enough, such as `head`, closes the pipe. That ends a command as Ctrl-C would.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') throw error;
-  if (!process.emit('SIGTERM', 'SIGTERM')) process.exit();
+  const isHandled = process.emit('SIGTERM', 'SIGTERM');
+  if (!isHandled) process.exit();
 });
 
-// A module's `console` would write from its thread straight to stdout, unescaped and into any JSON.
+// Node pipes a thread's output straight to ours, so a module's `console.log` would be unescaped and could
+// land in the middle of `--json` output. Send it to stderr through `warn` instead.
 process.on('worker', ({ stdout, stderr }) => {
   for (const output of [stdout, stderr]) createInterface(output.unpipe()).on('line', warn);
 });

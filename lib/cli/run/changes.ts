@@ -18,10 +18,14 @@ export interface DocumentChange {
 }
 
 interface StreamRecord {
+  /** Only the record of a deletion by TTL has this. */
   readonly userIdentity?: object;
   readonly dynamodb: { readonly OldImage?: Item; readonly NewImage?: Item };
 }
 
+type Content = Pick<DocumentChange, 'expiresAt' | 'xattrs'> & { readonly doc: unknown };
+
+/** The first and the last change to each of a table's documents, by id. */
 type History = Map<string, { readonly first: StreamEntry; readonly last: StreamEntry }>;
 
 /** Follows what a function and TTL do to tables. It reads their streams, so untouched items cost nothing. */
@@ -30,17 +34,24 @@ export class ChangeTracker {
 
   constructor(dynamodb: LocalDynamoDb, names: readonly string[]) {
     for (const name of names.toSorted()) {
-      const [table, history] = [dynamodb.table(name), new Map() as History];
+      const table = dynamodb.table(name);
+      const history: History = new Map();
       if (!table.stream) dynamodb.setStream(name, 'NEW_AND_OLD_IMAGES');
       this.histories.set(table.schema, history);
       table.stream!.read((entry) => {
-        if (entry.generation === 0 && !recordOf(entry).userIdentity) history.delete(entry.id);
-        else history.set(entry.id, { first: history.get(entry.id)?.first ?? entry, last: entry });
+        // A write by neither a function nor TTL is the user's input, so the document's history starts afresh.
+        const isInput = entry.generation === 0 && !recordOf(entry).userIdentity;
+        if (isInput) {
+          history.delete(entry.id);
+          return;
+        }
+        const first = history.get(entry.id)?.first ?? entry;
+        history.set(entry.id, { first, last: entry });
       });
     }
   }
 
-  /** By table and id. */
+  /** Lists the changes, sorted by table and then by id. */
   list(): DocumentChange[] {
     return [...this.histories].flatMap(([table, history]) =>
       [...history]
@@ -60,22 +71,30 @@ function changeOf(
   first: StreamRecord,
   last: StreamRecord,
 ): DocumentChange | undefined {
-  const [before, after] = [first.dynamodb.OldImage, last.dynamodb.NewImage].map(
-    (item) => item && contentOf(table, item),
-  );
-  const text = (content: unknown): string => stringify(content, { sortKeys: true });
-  const expired = last.userIdentity !== undefined;
-  if (!expired && !before === !after && text(before) === text(after)) return undefined;
-  const change = expired ? 'expired' : !after ? 'deleted' : before ? 'updated' : 'created';
+  const { OldImage } = first.dynamodb;
+  const { NewImage } = last.dynamodb;
+  const before = OldImage && contentOf(table, OldImage);
+  const after = NewImage && contentOf(table, NewImage);
+  const change = last.userIdentity === undefined ? kindOfChange(before, after) : 'expired';
+  if (!change) return undefined;
   const { doc, ...metadata } = after ?? {};
   return { table: table.name, id, change, before: before?.doc, after: doc, ...metadata };
 }
 
-function contentOf(
-  table: TableSchema,
-  item: Item,
-): Pick<DocumentChange, 'expiresAt' | 'xattrs'> & { doc: unknown } {
-  const [expiry, xattrs] = [expiryOf(table, item), xattrsOf(item, moduleCodec)];
+/** Returns undefined if the document has ended as it began. */
+function kindOfChange(
+  before: Content | undefined,
+  after: Content | undefined,
+): DocumentChange['change'] | undefined {
+  if (!before) return after ? 'created' : undefined;
+  if (!after) return 'deleted';
+  const isSame = stringify(before, { sortKeys: true }) === stringify(after, { sortKeys: true });
+  return isSame ? undefined : 'updated';
+}
+
+function contentOf(table: TableSchema, item: Item): Content {
+  const expiry = expiryOf(table, item);
+  const xattrs = xattrsOf(item, moduleCodec);
   return {
     doc: toDocument(table, item, moduleCodec),
     expiresAt: expiry ? new Date(expiry * SECOND) : undefined,

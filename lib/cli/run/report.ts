@@ -19,10 +19,13 @@ export interface Report {
   readonly failures: readonly Failure[];
 }
 
+/** Items that share a key. There is always at least one. */
+type Group<T> = [T, ...T[]];
+
 const SIGNS = { created: '+', updated: '~', deleted: '-', expired: '-' };
 const IDS_PER_ERROR = 5;
 
-/** The report for a person, with at most `limit` entries in each list. */
+/** Formats the report for a person to read, with at most `limit` entries in each list. */
 export function describe(report: Report, limit: number): string[] {
   const { documents, timersFired, now, changes, logs, timers, failures } = report;
   const section = <T>(title: string, items: readonly T[], format: (shown: T[]) => string[]): string[] =>
@@ -48,22 +51,25 @@ export function describe(report: Report, limit: number): string[] {
   ];
 }
 
-function groups<T>(items: readonly T[], keyOf: (item: T) => string): T[][] {
-  const found = new Map<string, T[]>();
+function groups<T>(items: readonly T[], keyOf: (item: T) => string): Group<T>[] {
+  const found = new Map<string, Group<T>>();
   for (const item of items) {
     const key = keyOf(item);
-    if (!found.get(key)?.push(item)) found.set(key, [item]);
+    const group = found.get(key);
+    if (group) group.push(item);
+    else found.set(key, [item]);
   }
   return [...found.values()];
 }
 
-function tableTitle({ bindings }: Report, changes: readonly DocumentChange[]): string {
-  const { table } = changes[0]!;
+function tableTitle({ bindings }: Report, changes: Group<DocumentChange>): string {
+  const { table } = changes[0];
   const aliases = Object.keys(bindings).filter((name) => bindings[name] === table && name !== table);
+  const label = aliases.length > 0 ? `${table} (${aliases.join(', ')})` : table;
   const counts = groups(changes, ({ change }) => change).map(
-    (alike) => `${digits(alike.length)} ${alike[0]!.change}`,
+    (alike) => `${digits(alike.length)} ${alike[0].change}`,
   );
-  return `Table ${table}${aliases.length > 0 ? ` (${aliases.join(', ')})` : ''}: ${counts.join(', ')}`;
+  return `Table ${label}: ${counts.join(', ')}`;
 }
 
 function changeLine({ id, change, before, after, expiresAt, xattrs }: DocumentChange): string {
@@ -81,17 +87,21 @@ function difference(before: unknown, after: unknown): string {
   const text = (value: unknown): string =>
     value === undefined ? '(none)' : stringify(value, { sortKeys: true });
   if (!hasFields(before) || !hasFields(after)) return `${text(before)} → ${text(after)}`;
-  return Object.keys({ ...before, ...after })
-    .map((name) => [name, text(getOwn(before, name)), text(getOwn(after, name))])
-    .flatMap(([name, old, now]) => (old === now ? [] : `${name}: ${old} → ${now}`))
-    .join(', ');
+  const differences = Object.keys({ ...before, ...after }).flatMap((name) => {
+    const oldText = text(getOwn(before, name));
+    const newText = text(getOwn(after, name));
+    return oldText === newText ? [] : `${name}: ${oldText} → ${newText}`;
+  });
+  return differences.join(', ');
 }
 
 function hasFields(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
 }
 
-function failureLines(alike: readonly Failure[]): string[] {
-  const ids = abridged(alike.map(({ id }) => id).sort(), IDS_PER_ERROR, (shown) => shown.map(brief));
-  return [`${alike[0]!.handler}: ${errorLine(alike[0]!)}`, `  for ${ids.join(', ')}`];
+function failureLines(alike: Group<Failure>): string[] {
+  const [first] = alike;
+  const ids = alike.map(({ id }) => id).sort();
+  const listed = abridged(ids, IDS_PER_ERROR, (shown) => shown.map(brief));
+  return [`${first.handler}: ${errorLine(first)}`, `  for ${listed.join(', ')}`];
 }

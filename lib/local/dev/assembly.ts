@@ -2,10 +2,10 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
 export interface Stack {
-  /** Only a stack at the top has one. */
+  /** A nested stack has no name. */
   readonly name?: string;
   readonly template: Template;
-  /** For a nested stack: its parent, and the resource there that stands for it. */
+  /** A nested stack's parent, and the logical id that the nested stack has in it. */
   readonly parent?: { readonly stack: Stack; readonly id: string };
 }
 
@@ -30,7 +30,7 @@ interface Manifest {
   >;
 }
 
-/** Every stack of a cloud assembly, with those of its stages and the nested ones. */
+/** Reads every stack of a cloud assembly, including nested stacks and the stacks of its stages. */
 export function readAssembly(folder: string): Stack[] {
   const { artifacts = {} } = read<Manifest>(folder, 'manifest.json');
   return Object.entries(artifacts).flatMap(([id, { type, properties }]) => {

@@ -4,9 +4,12 @@ import type { LocalAws } from '../aws/local-aws.ts';
 const TICK_MS = 100;
 
 /**
- * Each skipped drain puts the virtual clock ahead of the user's own program. So it stands still whenever
- * nothing is happening or about to, until the machine's has caught up. It gives back only time in which
- * nobody could have read it, so it is never seen to run backwards. Gives a function that stops this.
+ * Lets real time catch up with the virtual clock, and returns a function that stops doing so.
+ *
+ * `dev` skips the wait of each drain by moving the virtual clock forward, which puts it ahead of the clock
+ * that the user's own program reads. To close the gap, the virtual clock is set back by each stretch of time
+ * in which nothing ran, no request arrived and nothing was due within a minute. Nobody can have read the
+ * clock during such a stretch, so nobody sees it run backwards.
  */
 export function letRealTimeCatchUp({ timeline, interceptors }: LocalAws): () => void {
   let idleSince: number | undefined;
@@ -17,8 +20,10 @@ export function letRealTimeCatchUp({ timeline, interceptors }: LocalAws): () => 
   const ticks = setInterval(() => {
     const now = Date.now();
     const idle = !timeline.isBusy && timeline.next() > timeline.now() + MINUTE;
-    if (idle && idleSince !== undefined)
-      timeline.skew[0] = Math.max(0, timeline.skew[0]! - (now - idleSince));
+    if (idle && idleSince !== undefined) {
+      const idleMs = now - idleSince;
+      timeline.skewMs = Math.max(0, timeline.skewMs - idleMs);
+    }
     idleSince = idle ? now : undefined;
   }, TICK_MS);
   return () => clearInterval(ticks);

@@ -1,13 +1,17 @@
 import { watch, type FSWatcher } from 'chokidar';
 import { dirname } from 'node:path';
 
-/** An editor may empty a file before it fills it, and chokidar drops a second change within 50 ms. */
+/**
+ * How long to wait after a change before reporting it. An editor may empty a file and then fill it, and
+ * chokidar does not report a second change that comes within 50 ms.
+ */
 const SETTLE_MS = 60;
 const SOURCE_FILE = /\.([cm]?[jt]sx?|json)$/;
 
-/** Tells when one of a changing set of files has been saved. */
+/** Calls `onSave` when one of a set of files has been saved. The set can be replaced at any time. */
 export class FileWatcher {
   private watcher?: FSWatcher;
+  /** The arguments of the latest `watch`, as JSON, so that a repeat of them can be skipped. */
   private watched = '';
   private pending?: NodeJS.Timeout;
 
@@ -16,12 +20,12 @@ export class FileWatcher {
     private readonly onError: (error: unknown) => void,
   ) {}
 
-  /** With `neighbours`, a new source file beside one of the files counts too. */
+  /** Replaces the set of files. With `neighbours`, creating a source file beside one of them counts as a save. */
   async watch(files: ReadonlySet<string>, neighbours = false): Promise<void> {
     const watched = JSON.stringify([[...files].sort(), neighbours]);
     if (watched === this.watched) return;
     const earlier = this.watcher;
-    // Folders, because a watch on a file is lost when an editor or git removes it and later puts it back.
+    // We watch the folders, because a watch on a file is lost when an editor or git removes and restores it.
     const folders = new Set(Array.from(files, (file) => dirname(file)));
     const counts = (path: string): boolean => files.has(path) || (neighbours && SOURCE_FILE.test(path));
     const watcher = watch([...folders], {
@@ -34,7 +38,9 @@ export class FileWatcher {
       clearTimeout(this.pending);
       this.pending = setTimeout(this.onSave, SETTLE_MS);
     });
-    [this.watcher, this.watched] = [watcher, watched];
+    this.watcher = watcher;
+    this.watched = watched;
+    // The earlier watcher stays open until the new one is ready, so that no save is missed in between.
     await new Promise<void>((ready) => watcher.once('ready', ready));
     await earlier?.close();
   }

@@ -15,24 +15,22 @@ export class Intrinsics {
     private readonly tableNames: ReadonlyMap<Resource, string>,
   ) {}
 
-  /** What only a deploy can tell becomes a text such as `<Queue4A7E3555.Arn>`. */
+  /** Evaluates the intrinsic functions in a value. One that needs a deployed stack becomes a placeholder. */
   resolve(stack: Stack, value: unknown): unknown {
     if (Array.isArray(value)) return value.map((each) => this.resolve(stack, each));
     if (typeof value !== 'object' || value === null) return value;
-    const entries = Object.entries(value).map(([name, each]) => [name, this.resolve(stack, each)] as const);
-    const [name = '', argument] = entries[0] ?? [];
-    if (entries.length !== 1 || !/^(Ref$|Fn::)/.test(name)) return Object.fromEntries(entries);
-    return (
-      this.call(stack, name, argument as never) ??
-      `<${[argument]
-        .flat()
-        .join('.')
-        .replace(/[^\w.:-]/g, '')}>`
+    const resolved = Object.fromEntries(
+      Object.entries(value).map(([key, each]) => [key, this.resolve(stack, each)]),
     );
+    const name = intrinsicName(resolved);
+    if (name === undefined) return resolved;
+    const argument = resolved[name];
+    return this.call(stack, name, argument) ?? placeholder(argument);
   }
 
-  private call(stack: Stack, name: string, argument: never): unknown {
-    const [first, second] = [argument as unknown].flat() as [string, string & string[]];
+  private call(stack: Stack, name: string, argument: unknown): unknown {
+    // CloudFormation passes arguments by position. The second is a text or a list, depending on the function.
+    const [first, second] = [argument].flat() as [string, string & string[]];
     switch (name) {
       case 'Ref':
         return this.ref(stack, first);
@@ -47,11 +45,9 @@ export class Intrinsics {
       case 'Fn::ImportValue':
         return this.imported(first);
       case 'Fn::GetStackOutput': {
-        const { StackName, OutputName } = argument as Record<string, string>;
-        return this.output(
-          this.stacks.find((other) => other.name === StackName),
-          OutputName!,
-        );
+        const { StackName, OutputName } = argument as { StackName: string; OutputName: string };
+        const producer = this.stacks.find((other) => other.name === StackName);
+        return this.output(producer, OutputName);
       }
       default:
         return undefined;
@@ -59,13 +55,16 @@ export class Intrinsics {
   }
 
   private ref({ name, template, parent }: Stack, id: string): unknown {
-    const [resource, parameter] = [template.Resources?.[id], template.Parameters?.[id]];
+    const resource = template.Resources?.[id];
     if (resource) return this.tableNames.get(resource);
+    const parameter = template.Parameters?.[id];
     if (!parameter) return id === 'AWS::StackName' ? name : PSEUDO[id];
-    const passed = parent?.stack.template.Resources![parent.id]!.Properties?.['Parameters'];
-    const given = (passed as Record<string, unknown> | undefined)?.[id];
-    if (given !== undefined) return this.resolve(parent!.stack, given);
-    // The default of an SSM parameter is where to look, and no value.
+    if (parent) {
+      const nestedStack = parent.stack.template.Resources?.[parent.id];
+      const passed = nestedStack?.Properties?.['Parameters'] as Record<string, unknown> | undefined;
+      if (passed?.[id] !== undefined) return this.resolve(parent.stack, passed[id]);
+    }
+    // The default of an SSM parameter is a name in Parameter Store, and only an account has its value.
     return parameter.Type.startsWith('AWS::SSM::') ? undefined : parameter.Default;
   }
 
@@ -79,8 +78,9 @@ export class Intrinsics {
 
   private imported(exportName: string): unknown {
     for (const stack of this.stacks) {
-      for (const [id, { Export }] of Object.entries(stack.template.Outputs ?? {}))
+      for (const [id, { Export }] of Object.entries(stack.template.Outputs ?? {})) {
         if (Export && this.resolve(stack, Export.Name) === exportName) return this.output(stack, id);
+      }
     }
     return undefined;
   }
@@ -88,4 +88,17 @@ export class Intrinsics {
   private output(stack: Stack | undefined, id: string): unknown {
     return stack && this.resolve(stack, stack.template.Outputs?.[id]?.Value);
   }
+}
+
+/** An object calls an intrinsic function if its only key is `Ref` or starts with `Fn::`. */
+function intrinsicName(value: object): string | undefined {
+  const keys = Object.keys(value);
+  if (keys.length !== 1) return undefined;
+  return keys.find((key) => key === 'Ref' || key.startsWith('Fn::'));
+}
+
+/** A text such as `<Queue4A7E3555.Arn>`. */
+function placeholder(argument: unknown): string {
+  const path = [argument].flat().join('.');
+  return `<${path.replace(/[^\w.:-]/g, '')}>`;
 }

@@ -8,7 +8,7 @@ export interface LogEvent {
 
 const KEPT_LINES = 10_000;
 
-/** A function's log group in `dev`. Its times are the machine's, as a reader's `--since` is. */
+/** A function's log group in `dev`. It records real time, not virtual, because `logs --since` asks in real time. */
 export class DevLogGroup implements Telemetry {
   private readonly events: LogEvent[] = [];
   private count = 0;
@@ -36,7 +36,13 @@ export class DevLogGroup implements Telemetry {
   private add(fields: Omit<LogEntry, 'timestamp'>): void {
     const now = new Date();
     const entry = { timestamp: now.toISOString(), function: this.name, ...fields };
-    this.events.push({ eventId: String(this.count++), timestamp: +now, message: JSON.stringify(entry) });
+    this.events.push({
+      eventId: String(this.count),
+      timestamp: now.getTime(),
+      message: JSON.stringify(entry),
+    });
+    this.count++;
+    // Old lines are dropped in bulk, so that the array is not shifted for every new line.
     if (this.events.length >= 2 * KEPT_LINES) this.events.splice(0, KEPT_LINES);
     this.onEntry(entry);
   }

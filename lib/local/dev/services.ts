@@ -1,3 +1,4 @@
+import { getOwn } from '../../core/items/item.ts';
 import { ALIAS, STATE_MACHINE_PREFIX, TAGS } from '../../core/spec/deployment.ts';
 import type { LocalAws } from '../aws/local-aws.ts';
 import { AwsError, unsupported } from '../aws/protocol.ts';
@@ -7,7 +8,7 @@ import { CLOCK_TAG } from '../../engine/admin/account.ts';
 
 type Actions = Record<string, (input: never) => unknown>;
 
-/** Adds the requests that the operating commands make, so that they are the same here as on AWS. */
+/** Teaches the stand-ins the requests that commands such as `status` make, so that those work on `dev` unchanged. */
 export function serveOperators(aws: LocalAws, functions: readonly DevFunction[]): void {
   const find = (matches: (fn: DevFunction) => boolean): DevFunction => {
     const found = functions.find(matches);
@@ -28,13 +29,13 @@ export function serveOperators(aws: LocalAws, functions: readonly DevFunction[])
         [TAGS.stateTable]: local.stateTable,
         [TAGS.logGroup]: name,
         [TAGS.streamLambda]: local.lambdaArn('stream'),
-        [CLOCK_TAG]: String(aws.timeline.skew[0]),
+        [CLOCK_TAG]: String(aws.timeline.skewMs),
       };
       return { tags: Object.entries(tags).map(([key, value]) => ({ key, value })) };
     },
     StartExecution(input: Parameters<LocalAws['states']['handle']>[1]) {
       const execution = aws.states.handle('StartExecution', input) as Execution;
-      // Skips its drain waits.
+      // This moves the virtual clock on until the execution ends, so that the user does not wait for a drain.
       void aws.until(aws.states.ended(execution.executionArn));
       return execution;
     },
@@ -59,10 +60,12 @@ export function serveOperators(aws: LocalAws, functions: readonly DevFunction[])
   });
 }
 
+/** Adds actions to a service. Its other actions still go to the stand-in that it had, if any. */
 function extend({ services }: LocalAws, service: string, actions: Actions): void {
   const others = services.get(service);
   services.set(service, (action, input, caller) => {
-    if (Object.hasOwn(actions, action)) return actions[action]!(input);
+    const handle = getOwn(actions, action);
+    if (handle) return handle(input);
     if (others) return others(action, input, caller);
     throw unsupported(`${action} of ${service}`);
   });

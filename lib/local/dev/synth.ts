@@ -10,6 +10,7 @@ import { readAssembly, type Stack } from './assembly.ts';
 import { RefusingServer } from './refusing-server.ts';
 import { offlineEnvironment } from './environment.ts';
 
+/** An empty list of stacks turns bundling off. The metadata gives construct paths and nested templates. */
 const CONTEXT = {
   'aws:cdk:bundling-stacks': [],
   'aws:cdk:enable-path-metadata': true,
@@ -54,17 +55,20 @@ function readJson(file: string): object {
 
 async function runApp(command: string, signal: AbortSignal, env: NodeJS.ProcessEnv): Promise<void> {
   signal.throwIfAborted();
-  // A group of its own, since the shell would not pass a signal on to what it has started.
+  // The app gets its own process group, because the shell would not pass a signal on to its children.
   const detached = process.platform !== 'win32';
   const app = spawn(command, { shell: true, detached, env, stdio: ['ignore', 'pipe', 'pipe'] });
-  const stop = (): unknown => process.kill(detached ? -app.pid! : app.pid!, 'SIGTERM');
+  const stop = (): void => {
+    if (app.pid === undefined) return;
+    // A negative id addresses the whole group.
+    process.kill(detached ? -app.pid : app.pid, 'SIGTERM');
+  };
   const output: Buffer[] = [];
   for (const stream of [app.stdout, app.stderr]) stream.on('data', (chunk: Buffer) => output.push(chunk));
   signal.addEventListener('abort', stop);
   const [code] = await once(app, 'close').finally(() => signal.removeEventListener('abort', stop));
   signal.throwIfAborted();
-  if (code !== 0)
-    throw new UserError(
-      `${Buffer.concat(output).toString().trim()}\nThe CDK app, "${command}", failed.`.trim(),
-    );
+  if (code === 0) return;
+  const printed = Buffer.concat(output).toString().trim();
+  throw new UserError(`${printed}\nThe CDK app, "${command}", failed.`.trim());
 }
