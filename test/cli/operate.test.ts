@@ -6,6 +6,7 @@ import { resolve } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { JsonTelemetry } from '../../functions/telemetry.ts';
 import { overridesFrom } from '../../lib/cli/overrides.ts';
+import { writePidFile } from '../../lib/cli/pid-file.ts';
 import { AwsError } from '../../lib/local/aws/protocol.ts';
 import { Dev } from '../../lib/local/dev/dev.ts';
 import { filePlan } from '../../lib/local/dev/file-plan.ts';
@@ -34,6 +35,8 @@ async function account(script = 'function OnUpdate() {}') {
   const listener = { created() {}, logged() {}, warned() {}, applied() {} };
   const dev = await Dev.start({ port: 0, keys: new Map(), overrides: overridesFrom({}), listener });
   onTestFinished(() => dev[Symbol.asyncDispose]());
+  const pidFile = writePidFile(dev.aws.endpoint, process.cwd());
+  onTestFinished(() => pidFile[Symbol.dispose]());
   await dev.deploy(filePlan('enrich.js'), new AbortController().signal);
   signedIn(dev.aws.endpoint);
   return { aws: dev.aws, fn: dev.functions[0]!.local, logGroup: dev.functions[0]!.logGroup };
