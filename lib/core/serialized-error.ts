@@ -9,11 +9,11 @@ export interface SerializedError {
   readonly stack?: string;
 }
 
-export function serializeError(thrown: unknown): SerializedError {
+export function serializeError(value: unknown): SerializedError {
   try {
     return {
-      error: printable(thrown).slice(0, MAX_CHARACTERS),
-      stack: thrown instanceof Error ? stackWithCause(thrown) : undefined,
+      error: printable(value).slice(0, MAX_CHARACTERS),
+      stack: value instanceof Error ? stackWithCause(value) : undefined,
     };
   } catch {
     return { error: 'A value that cannot be printed was thrown.' };

@@ -56,11 +56,6 @@ export function escaped(text: string): string {
   return MAY_NEED_ESCAPE.test(text) ? JSON.stringify(text).slice(1, -1) : text;
 }
 
-/** As `JSON.stringify([first, second])`. */
-export function jsonPair(first: string, second: string): string {
-  return `["${escaped(first)}","${escaped(second)}"]`;
-}
-
 const MAX_LINE = 64 * 1024;
 
 /** What `log(...values)` prints. It never throws. */

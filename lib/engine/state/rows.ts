@@ -1,5 +1,4 @@
 import type { Item, TableSchema } from '../../core/items/item.ts';
-import { jsonPair } from '../../core/items/json.ts';
 import { addressOf, type Address } from '../../io/tables/address.ts';
 
 /** The version of the state table's format. Every row carries it in the attribute `v`. */
@@ -40,7 +39,7 @@ export function row(key: RowKey, attributes: Item): Item {
 }
 
 export function rowId({ pk, sk = '-' }: RowKey): string {
-  return jsonPair(pk, sk);
+  return JSON.stringify([pk, sk]);
 }
 
 export function number(value: number): { N: string } {

@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto';
 import type { Timer, TimerFiring } from '../../core/trigger.ts';
 import { digest } from '../../core/items/content.ts';
 import type { Item } from '../../core/items/item.ts';
-import { jsonPair } from '../../core/items/json.ts';
 import { DUE_INDEX, jsonIn, keyOfRow, number, numberIn, row } from './rows.ts';
 import type { StateTable } from './state-table.ts';
 
@@ -21,7 +20,7 @@ export interface Upcoming {
 }
 
 export function timerPk(callback: string, reference: string): string {
-  return TIMER_PREFIX + digest(jsonPair(callback, reference));
+  return TIMER_PREFIX + digest(JSON.stringify([callback, reference]));
 }
 
 export function shardOf(pk: string): number {
