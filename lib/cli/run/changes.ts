@@ -7,7 +7,7 @@ import type { LocalDynamoDb } from '../../local/aws/dynamodb.ts';
 import type { StreamEntry } from '../../local/aws/stream.ts';
 
 /** All that happened to one document, from before the function's first write to after its last. */
-export interface DocumentChange {
+export interface NetChange {
   readonly table: string;
   readonly id: string;
   readonly change: 'created' | 'updated' | 'deleted' | 'expired';
@@ -23,7 +23,7 @@ interface StreamRecord {
   readonly dynamodb: { readonly OldImage?: Item; readonly NewImage?: Item };
 }
 
-type Content = Pick<DocumentChange, 'expiresAt' | 'xattrs'> & { readonly doc: unknown };
+type Content = Pick<NetChange, 'expiresAt' | 'xattrs'> & { readonly doc: unknown };
 
 /** The first and the last change to each of a table's documents, by id. */
 type History = Map<string, { readonly first: StreamEntry; readonly last: StreamEntry }>;
@@ -52,7 +52,7 @@ export class ChangeTracker {
   }
 
   /** Lists the changes, sorted by table and then by id. */
-  list(): DocumentChange[] {
+  list(): NetChange[] {
     return [...this.histories].flatMap(([table, history]) =>
       [...history]
         .sort(([a], [b]) => (a < b ? -1 : 1))
@@ -70,7 +70,7 @@ function changeOf(
   id: string,
   first: StreamRecord,
   last: StreamRecord,
-): DocumentChange | undefined {
+): NetChange | undefined {
   const { OldImage } = first.dynamodb;
   const { NewImage } = last.dynamodb;
   const before = OldImage && contentOf(table, OldImage);
@@ -85,7 +85,7 @@ function changeOf(
 function kindOfChange(
   before: Content | undefined,
   after: Content | undefined,
-): DocumentChange['change'] | undefined {
+): NetChange['change'] | undefined {
   if (!before) return after ? 'created' : undefined;
   if (!after) return 'deleted';
   const isSame = stringify(before, { sortKeys: true }) === stringify(after, { sortKeys: true });

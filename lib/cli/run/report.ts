@@ -3,7 +3,7 @@ import { stringify } from '../../core/items/json.ts';
 import type { Failure } from '../../engine/admin/failures.ts';
 import type { PendingTimer } from '../../engine/admin/timers.ts';
 import { abridged, brief, counted, digits, errorLine, indented, moment, timerLines } from '../format.ts';
-import type { DocumentChange } from './changes.ts';
+import type { NetChange } from './changes.ts';
 
 /** What `run --json` prints. */
 export interface Report {
@@ -13,7 +13,7 @@ export interface Report {
   readonly now: Date;
   /** The table of each table binding. */
   readonly bindings: Readonly<Record<string, string>>;
-  readonly changes: readonly DocumentChange[];
+  readonly changes: readonly NetChange[];
   readonly logs: readonly string[];
   readonly timers: readonly PendingTimer[];
   readonly failures: readonly Failure[];
@@ -62,7 +62,7 @@ function groups<T>(items: readonly T[], keyOf: (item: T) => string): Group<T>[] 
   return [...found.values()];
 }
 
-function tableTitle({ bindings }: Report, changes: Group<DocumentChange>): string {
+function tableTitle({ bindings }: Report, changes: Group<NetChange>): string {
   const { table } = changes[0];
   const aliases = Object.keys(bindings).filter((name) => bindings[name] === table && name !== table);
   const label = aliases.length > 0 ? `${table} (${aliases.join(', ')})` : table;
@@ -72,7 +72,7 @@ function tableTitle({ bindings }: Report, changes: Group<DocumentChange>): strin
   return `Table ${label}: ${counts.join(', ')}`;
 }
 
-function changeLine({ id, change, before, after, expiresAt, xattrs }: DocumentChange): string {
+function changeLine({ id, change, before, after, expiresAt, xattrs }: NetChange): string {
   const parts = [
     change === 'created' && brief(stringify(after)),
     change === 'updated' && brief(difference(before, after)),
