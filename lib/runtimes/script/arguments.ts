@@ -20,14 +20,15 @@ export function handlerArguments(trigger: Trigger, { tables, spec: { source } }:
   return [toDocument(table, trigger.item, scriptCodec), meta, xattrsOf(trigger.item, scriptCodec)];
 }
 
+/** The `meta` argument of OnUpdate and OnDelete. */
 class Meta {
   readonly #table: TableSchema;
   readonly #change: Change;
-  // Hashing the item would cost more than most handlers do.
+  // The CAS is a hash of the item, which costs more than most handlers do, so it is computed only if it is read.
   static readonly #defineCas = lazy('cas', (meta: Meta) =>
     casOf(meta.#change.item ?? meta.#change.previous ?? {}),
   );
-  // On the prototype, and not enumerable: scripts store and log their meta, and a whole document would come along.
+  // Scripts store and log their meta. `previous` is not enumerable, so that a whole document does not go with it.
   static {
     const previous = (meta: Meta): unknown =>
       meta.#change.previous && toDocument(meta.#table, meta.#change.previous, scriptCodec);

@@ -2,20 +2,30 @@ import type { Trigger } from '../../core/trigger.ts';
 import { setOwn, type Attribute, type Item } from '../../core/items/item.ts';
 
 /**
- * Triggers taken apart, to cross to a thread. An item is a small object for each of its values, and both JSON and
- * a structured clone are several times as slow over those as over flat lists.
+ * Triggers as flat lists, in which form they cross to a thread. An item has a small object for each of its values,
+ * and both JSON and a structured clone copy those several times more slowly than flat lists.
  */
 export interface Packed {
   /** Kinds, counts and positions in `names`, in the order in which they are met. */
   readonly shape: Int32Array;
   readonly values: unknown[];
+  /** Each attribute name, once. */
   readonly names: string[];
 }
 
-/** A trigger or an attribute of a rarer kind, which stands in `values` as it is. */
+/** Marks a trigger or an attribute of a rarer kind, which is put into `values` as it is. */
 const WHOLE = 0;
-const [CHANGE, EXPIRY] = [1, 2];
-const [STRING, NUMBER, TRUE, FALSE, MAP, LIST] = [1, 2, 3, 4, 5, 6];
+// The other kinds of trigger.
+const CHANGE = 1;
+const EXPIRY = 2;
+// The other kinds of attribute.
+const STRING = 1;
+const NUMBER = 2;
+const TRUE = 3;
+const FALSE = 4;
+const MAP = 5;
+const LIST = 6;
+/** Stands in place of an item's count of attributes when there is no item. */
 const NO_ITEM = -1;
 
 /** `withPrevious` says whether an update's old image goes too. */
@@ -40,14 +50,24 @@ class Packer {
   }
 
   private item(item: Item | undefined): void {
-    const { shape, names } = this;
-    const countAt = shape.push(item ? 0 : NO_ITEM) - 1;
+    const { shape } = this;
+    // The count comes before the attributes, and is filled in as they are added.
+    const countAt = shape.length;
+    shape.push(item ? 0 : NO_ITEM);
     for (const name in item) {
       if (!Object.prototype.hasOwnProperty.call(item, name)) continue;
       shape[countAt]!++;
-      shape.push(names.get(name) ?? names.set(name, names.size).size - 1);
+      shape.push(this.positionOf(name));
       this.attribute(item[name]!);
     }
+  }
+
+  private positionOf(name: string): number {
+    const known = this.names.get(name);
+    if (known !== undefined) return known;
+    const position = this.names.size;
+    this.names.set(name, position);
+    return position;
   }
 
   private attribute(attribute: Attribute): void {
@@ -69,7 +89,7 @@ class Packer {
   }
 }
 
-/** Gives the triggers back, in their order. */
+/** Gives the triggers back one by one. It must read the lists in exactly the order in which `Packer` wrote them. */
 export class Unpacker {
   private shapeAt = 0;
   private valueAt = 0;
@@ -92,10 +112,13 @@ export class Unpacker {
   }
 
   private item(): Item | undefined {
-    let count = this.next();
+    const count = this.next();
     if (count === NO_ITEM) return undefined;
     const item: Item = {};
-    while (count-- > 0) setOwn(item, this.packed.names[this.next()]!, this.attribute());
+    for (let index = 0; index < count; index++) {
+      const name = this.packed.names[this.next()]!;
+      setOwn(item, name, this.attribute());
+    }
     return item;
   }
 

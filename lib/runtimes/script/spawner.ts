@@ -2,7 +2,7 @@ import { Worker } from 'node:worker_threads';
 import { ignore } from '../../core/deferred.ts';
 import { heapLimits } from '../threads/memory.ts';
 
-/** Starts the threads that scripts run in. A new thread waits to be told its script. */
+/** Starts the threads that scripts run in. A new thread does nothing until it is sent its script. */
 export class Spawner {
   private spare?: Worker;
 

@@ -1,6 +1,7 @@
 import { runInNewContext } from 'node:vm';
 import { UserError } from '../../core/errors.ts';
 import type { Runtime } from '../../core/spec/spec.ts';
+import { GLOBALS } from '../../runtimes/script/members.ts';
 import { problem, type Advice, type Problem } from './finding.ts';
 import type { ParsedScript } from './parsed-script.ts';
 
@@ -33,9 +34,7 @@ export function* bindingNameProblems(script: ParsedScript, bindings: Bindings): 
 export const words = (text: string): ReadonlySet<string> => new Set(text.trim().split(/\s+/));
 
 export const HANDLERS = words('OnDeploy OnUpdate OnDelete');
-export const SCRIPT_GLOBALS = words(
-  'log curl createTimer cancelTimer crc64 couchbase KVError CurlError EventingError N1QLError',
-);
+export const SCRIPT_GLOBALS: ReadonlySet<string> = new Set(GLOBALS);
 const MODULE_CONTEXT = words('source log signal now createTimer cancelTimer');
 const RESERVED_WORDS = words(`
   arguments await break case catch class const continue debugger default delete do else enum export extends

@@ -1,5 +1,5 @@
+import { COUCHBASE_MEMBERS, TABLE_READERS, TABLE_WRITERS } from '../../runtimes/script/members.ts';
 import { problem, type Advice, type Problem } from './finding.ts';
-import { words } from './names.ts';
 import { isFunction, propertyName, type ParsedScript } from './parsed-script.ts';
 
 export const SQL: Advice = {
@@ -26,11 +26,9 @@ export const MODULES: Advice = {
 };
 
 /** The members of `couchbase` that take a table binding first. */
-export const TABLE_WRITES = words('insert upsert replace delete touch increment decrement mutateIn');
-export const TABLE_READS = words('get lookupIn query');
-const OTHER_MEMBERS = words(`
-  MutateInSpec LookupInSpec log curl createTimer cancelTimer crc64 crc_64_go_iso base64Encode base64Decode
-  base64Float32ArrayEncode base64Float32ArrayDecode base64Float64ArrayEncode base64Float64ArrayDecode`);
+export const TABLE_WRITES: ReadonlySet<string> = new Set(TABLE_WRITERS);
+export const TABLE_READS: ReadonlySet<string> = new Set(TABLE_READERS);
+const MEMBERS: ReadonlySet<string> = new Set(COUCHBASE_MEMBERS);
 
 export function* unsupportedFeatures(script: ParsedScript): Iterable<Problem> {
   for (const node of script.nodes) {
@@ -44,10 +42,7 @@ export function* unsupportedFeatures(script: ParsedScript): Iterable<Problem> {
     if (/^n1ql/i.test(name)) yield problem('error', member, SQL);
     else if (/^analytics/i.test(name)) yield problem('error', member, ANALYTICS);
     else if (/^search/i.test(name)) yield problem('error', member, SEARCH);
-    else if (
-      ![TABLE_WRITES, TABLE_READS, OTHER_MEMBERS].some((known) => known.has(name)) &&
-      !(name in Object.prototype)
-    ) {
+    else if (!MEMBERS.has(name) && !(name in Object.prototype)) {
       yield problem('warning', member, {
         message: `couchbase.${name} does not exist.`,
         remedy: 'Check its spelling.',

@@ -40,8 +40,8 @@ function OnUpdate(doc, meta) {
   dst[meta.id + '/seen'] = seen;
 }`;
 
-test('calls that are tried out do what blocking calls do', { timeout: 180_000 }, async () => {
-  // Few keys, so that steps meet, and few steps that block, so that most calls end as trials.
+test('speculative runs do what blocking calls do', { timeout: 180_000 }, async () => {
+  // Few keys, so that steps meet, and few steps that block, so that most calls end speculatively.
   const action = fc.oneof(
     { weight: 12, arbitrary: fc.constantFrom('read', 'write', 'get') },
     { weight: 9, arbitrary: fc.constantFrom('follow', 'own', 'remove', 'cached', 'arm', 'cancel') },
@@ -92,7 +92,11 @@ test.each([
   ['retries a read until it works', `for (;;) try { var v = dst.k0.next; break; } catch (e) {}`, 'k1'],
   ['follows many dependent reads', `for (var v = 'k0'; dst[v]; ) v = dst[v].next;`, 'k30'],
   ['reads other keys on every run', `var v = typeof dst['r' + Math.random()];`, 'undefined'],
-  ['writes more than a trial holds', `for (var v = 0; v < 1100; v++) dst['k' + (40 + v % 2)] = 1;`, 1100],
+  [
+    'writes more than a speculative run holds',
+    `for (var v = 0; v < 1100; v++) dst['k' + (40 + v % 2)] = 1;`,
+    1100,
+  ],
 ])('a script that %s has its effects once', async (_, body, expected) => {
   const sim = await deployed({
     bindings: { dst, out: { table: 'out' } },
@@ -130,7 +134,7 @@ test.each(['dst', 'src'])("the calls of a batch see each other's writes to %s", 
   expect(await sim.table(table).get('sum')).toBe(250);
 });
 
-test('calls that are too slow or read too much for one wave each run once, on their own item', async () => {
+test('calls that are too slow or read too much for one round each run once, on their own item', async () => {
   const sim = await deployed({
     bindings: { dst, out: { table: 'out' } },
     script: `function OnUpdate(doc, meta) {
@@ -150,7 +154,7 @@ test('calls that are too slow or read too much for one wave each run once, on th
   expect(await sim.logs()).toHaveLength(60);
 });
 
-test('when one call stalls a wave, those before and after it each run once', async () => {
+test('when one call stalls a round, those before and after it each run once', async () => {
   const sim = await deployed({
     script: `function OnUpdate(doc, meta) {
       for (var until = Date.now() + doc; Date.now() < until; );

@@ -17,6 +17,7 @@ export function scriptResponse(response: HttpResponse): ScriptResponse {
   };
 }
 
+/** Header names are stored in lower case, and a script may spell them in any case. */
 const anyLetterCase: ProxyHandler<Record<string, string>> = {
   get: (headers, name) => Reflect.get(headers, storedName(headers, name)),
   set: (headers, name, value) => Reflect.set(headers, storedName(headers, name), value),

@@ -6,6 +6,7 @@ import { HIDDEN_EXPIRY, isBinary } from '../../../core/items/documents.ts';
 import type { Item } from '../../../core/items/item.ts';
 import { idOf } from '../../../core/items/keys.ts';
 import type { Query } from '../../../io/tables/query.ts';
+import type { Functions, SubDocumentOperationName, TableOperationName } from '../members.ts';
 import { api } from './errors.ts';
 import { refused, succeeded, type Result, type Succeeded } from './results.ts';
 import type { RealmView } from './realm-view.ts';
@@ -15,7 +16,9 @@ import { ItemTarget } from './target.ts';
 type Row = Pick<Succeeded, 'meta' | 'doc'>;
 
 /** The members of `couchbase` that work on whole documents. */
-export function documentOperations(realm: RealmView): Record<string, (...args: never[]) => unknown> {
+export function documentOperations(
+  realm: RealmView,
+): Functions<Exclude<TableOperationName, SubDocumentOperationName>> {
   const store =
     (caller: 'insert' | 'upsert' | 'replace') =>
     (binding: unknown, meta: unknown, document: unknown, options?: unknown): Result =>

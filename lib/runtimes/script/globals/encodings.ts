@@ -1,27 +1,33 @@
 import { Buffer } from 'node:buffer';
 import { stringify } from '../../../core/items/json.ts';
 import { bytesOf } from '../../../core/items/values.ts';
+import type { EncodingName, Functions } from '../members.ts';
 import { EventingError } from './errors.ts';
 
 const ALL_ONES = 2n ** 64n - 1n;
-/** ISO 3309's polynomial, reflected. Only its top bits are set, so the table's low halves are all zero. */
+/** ISO 3309's polynomial, reflected. */
+const POLYNOMIAL = 0xd800000000000000n;
+/** The high half of each byte's CRC. Only the polynomial's top bits are set, so the low halves are all zero. */
 const TABLE = Uint32Array.from({ length: 256 }, (_, byte) => {
   let crc = BigInt(byte);
-  for (let bit = 0; bit < 8; bit++) crc = crc & 1n ? (crc >> 1n) ^ 0xd800000000000000n : crc >> 1n;
+  for (let bit = 0; bit < 8; bit++) crc = crc & 1n ? (crc >> 1n) ^ POLYNOMIAL : crc >> 1n;
   return Number(crc >> 32n);
 });
 
 function checksum(bytes: Uint8Array): string {
-  let [high, low] = [0xffffffff, 0xffffffff];
+  // The 64 bits are kept in two halves, which avoids a BigInt operation for each byte.
+  let high = 0xffffffff;
+  let low = 0xffffffff;
   for (const byte of bytes) {
     const entry = TABLE[(low ^ byte) & 0xff]!;
     low = (low >>> 8) | (high << 24);
     high = (high >>> 8) ^ entry;
   }
-  return (((BigInt(high >>> 0) << 32n) | BigInt(low >>> 0)) ^ ALL_ONES).toString(16).padStart(16, '0');
+  const crc = (BigInt(high >>> 0) << 32n) | BigInt(low >>> 0);
+  return (crc ^ ALL_ONES).toString(16).padStart(16, '0');
 }
 
-/** A field that a document lacks is a value too: as in Couchbase, its text is `undefined`. */
+/** A script may pass a field that its document lacks. As in Couchbase, that counts as the text `undefined`. */
 function jsonBytes(caller: string, args: unknown[], sortKeys: boolean): Buffer {
   if (args.length === 0) throw new EventingError(`${caller} needs a value.`);
   const [value] = args;
@@ -42,32 +48,32 @@ function fromBase64(caller: string, text: unknown): Buffer {
   throw new EventingError(`${caller}: the argument must be base64 text.`);
 }
 
-function floats(
-  Floats: typeof Float32Array | typeof Float64Array,
-  bits: number,
-): Record<string, (value: unknown) => unknown> {
-  const name = `base64Float${bits}Array`;
-  return {
-    [`${name}Encode`](numbers: unknown): string {
-      if (
-        Array.isArray(numbers) &&
-        numbers.every((each) => typeof each === 'number' || each instanceof Number)
-      )
-        return bytesOf(new Floats(numbers as number[]))!.toString('base64');
-      throw new EventingError(`${name}Encode: the argument must be an array of numbers.`);
-    },
-    [`${name}Decode`](text: unknown): number[] {
-      const { buffer } = new Uint8Array(fromBase64(`${name}Decode`, text));
-      if (buffer.byteLength % Floats.BYTES_PER_ELEMENT === 0) return [...new Floats(buffer)];
-      throw new EventingError(`${name}Decode: ${buffer.byteLength} bytes are no whole number of floats.`);
-    },
-  };
+type FloatArray = typeof Float32Array | typeof Float64Array;
+
+function encodeFloats(caller: string, Floats: FloatArray, numbers: unknown): string {
+  const isNumber = (each: unknown): boolean => typeof each === 'number' || each instanceof Number;
+  if (!Array.isArray(numbers) || !numbers.every(isNumber))
+    throw new EventingError(`${caller}: the argument must be an array of numbers.`);
+  const { buffer } = new Floats(numbers as number[]);
+  return Buffer.from(buffer).toString('base64');
 }
 
-export const encodings = {
-  crc_64_go_iso: (...args: unknown[]): string => checksum(textBytes('crc_64_go_iso', args, true)),
-  base64Encode: (...args: unknown[]): string => textBytes('base64Encode', args, false).toString('base64'),
-  base64Decode: (text: unknown): string => fromBase64('base64Decode', text).toString(),
-  ...floats(Float32Array, 32),
-  ...floats(Float64Array, 64),
+function decodeFloats(caller: string, Floats: FloatArray, text: unknown): number[] {
+  // The bytes are copied, because a small Buffer shares its memory with others.
+  const { buffer } = new Uint8Array(fromBase64(caller, text));
+  if (buffer.byteLength % Floats.BYTES_PER_ELEMENT !== 0)
+    throw new EventingError(`${caller}: ${buffer.byteLength} bytes are no whole number of floats.`);
+  return [...new Floats(buffer)];
+}
+
+export const encodings: Functions<EncodingName> = {
+  crc_64_go_iso: (...args: unknown[]) => checksum(textBytes('crc_64_go_iso', args, true)),
+  base64Encode: (...args: unknown[]) => textBytes('base64Encode', args, false).toString('base64'),
+  base64Decode: (text: unknown) => fromBase64('base64Decode', text).toString(),
+  base64Float32ArrayEncode: (numbers: unknown) =>
+    encodeFloats('base64Float32ArrayEncode', Float32Array, numbers),
+  base64Float32ArrayDecode: (text: unknown) => decodeFloats('base64Float32ArrayDecode', Float32Array, text),
+  base64Float64ArrayEncode: (numbers: unknown) =>
+    encodeFloats('base64Float64ArrayEncode', Float64Array, numbers),
+  base64Float64ArrayDecode: (text: unknown) => decodeFloats('base64Float64ArrayDecode', Float64Array, text),
 };

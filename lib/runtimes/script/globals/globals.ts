@@ -5,6 +5,7 @@ import { buildRequest } from '../../../io/http/body.ts';
 import { logLine, stringify } from '../../../core/items/json.ts';
 import { scriptCodec } from '../../../core/items/values.ts';
 import type { BindingSpec } from '../../../core/spec/spec.ts';
+import type { CouchbaseMember, Functions, GlobalName, TableOperationName } from '../members.ts';
 import { scriptResponse } from './curl-response.ts';
 import { documentOperations } from './documents.ts';
 import { crc64, encodings } from './encodings.ts';
@@ -15,45 +16,59 @@ import { isTable, tableGlobal } from './tables.ts';
 
 /** Everything that a script sees besides the language itself. */
 export function scriptGlobals(realm: RealmView): Record<string, unknown> {
+  /** The name of each URL binding, by the object that the script holds. */
   const urls = new Map<unknown, string>();
   function bind(name: string, spec: BindingSpec): unknown {
     if (spec.kind === 'constant') return spec.value;
     if (spec.kind === 'table')
       return tableGlobal(realm, new BoundTable(name, spec, realm.revision, scriptCodec));
-    // All that logging the binding can show. Credentials never reach this thread.
+    // A script that logs the binding sees only this. Credentials never reach this thread.
     const binding = Object.freeze({ hostname: spec.url });
     urls.set(binding, name);
     return binding;
   }
 
-  const log = (...values: unknown[]): void =>
-    realm.operations?.log(logLine(values.map((value) => (isTable(value) ? String(value) : value))));
+  const log = (...values: unknown[]): void => {
+    // Looking at a table's properties would read items, so a table is logged by its name.
+    const printable = values.map((value) => (isTable(value) ? String(value) : value));
+    realm.operations?.log(logLine(printable));
+  };
   const curl = api((method: unknown, binding: unknown, options?: unknown) => {
     const name = urls.get(binding);
     if (name === undefined) throw new HttpError('curl: the second argument must be a URL binding.');
-    return scriptResponse(realm.running.operations.http(name, buildRequest(method, options, stringify)));
+    const { operations } = realm.running;
+    const request = buildRequest(method, options, stringify);
+    return scriptResponse(operations.http(name, request));
   });
-  const shared = { log, curl, crc64, ...timerOperations(realm) };
-  const operations = Object.entries({ ...documentOperations(realm), ...subDocumentOperations(realm) });
+  const helpers = { log, curl, crc64, ...timerOperations(realm) };
+  const couchbase: Record<CouchbaseMember, unknown> = {
+    ...helpers,
+    ...encodings,
+    ...tableOperations(realm),
+    ...specMakers,
+  };
+  const globals: Record<GlobalName, unknown> = { ...helpers, ...errorClasses, couchbase };
+  const bindings = Object.entries(realm.revision.spec.bindings).map(
+    ([name, spec]) => [name, bind(name, spec)] as const,
+  );
 
   return {
-    ...shared,
-    ...errorClasses,
-    couchbase: {
-      ...shared,
-      ...encodings,
-      ...Object.fromEntries(operations.map(([name, each]) => [name, api(each)])),
-      ...specMakers,
-    },
+    ...globals,
     console: { log, debug: log, info: log, warn: log, error: log },
     Date: dateOn(realm),
-    ...Object.fromEntries(
-      Object.entries(realm.revision.spec.bindings).map(([name, spec]) => [name, bind(name, spec)]),
-    ),
+    ...Object.fromEntries(bindings),
   };
 }
 
-function timerOperations(realm: RealmView): Record<string, unknown> {
+function tableOperations(realm: RealmView): Functions<TableOperationName> {
+  const operations = { ...documentOperations(realm), ...subDocumentOperations(realm) };
+  for (const name of Object.keys(operations) as TableOperationName[])
+    operations[name] = api(operations[name]);
+  return operations;
+}
+
+function timerOperations(realm: RealmView): Functions<'createTimer' | 'cancelTimer'> {
+  /** A timer stores its callback by name, so the callback must be one that any thread can find again. */
   function nameOf(caller: string, callback: unknown): string {
     if (typeof callback === 'function' && realm.functions.get(callback.name) === callback)
       return callback.name;
@@ -74,7 +89,7 @@ function timerOperations(realm: RealmView): Record<string, unknown> {
   };
 }
 
-/** `Date` on the host's clock, which in local mode can jump. */
+/** A `Date` that tells the time by the host's clock, which can jump in local mode. */
 function dateOn(realm: RealmView): DateConstructor {
   const now = (): number => realm.now();
   const clocked: DateConstructor = new Proxy(Date, {

@@ -13,6 +13,7 @@ export class PathError extends Error {
   }
 }
 
+/** One segment of a path: an index in brackets, a name in backticks, or a plain name. */
 const SEGMENT = /\[(-1|\d+)\]|(?:^|\.)(?:`((?:[^`]|``)*)`|([^.[\]`]+))/gy;
 
 /** Reads `a.b[0]`. A name in backticks may hold dots and brackets, and `[-1]` is the last element. */
@@ -20,9 +21,10 @@ function parsePath(path: string): Segment[] {
   const matches = [...path.matchAll(SEGMENT)];
   if (path.startsWith('.') || matches.map(([text]) => text).join('') !== path)
     throw new PathError('PATH_INVALID', path);
-  return matches.map(([, index, quoted, name]) =>
-    index === undefined ? (name ?? quoted!.replaceAll('``', '`')) : Number(index),
-  );
+  return matches.map(([, index, quoted, name = '']) => {
+    if (index !== undefined) return Number(index);
+    return quoted === undefined ? name : quoted.replaceAll('``', '`');
+  });
 }
 
 /** The place that a path names inside `root.value`. The empty path names that value itself. */
@@ -35,20 +37,18 @@ export class Place {
     readonly path: string,
     createParents = false,
   ) {
-    [this.parent, this.last] = [root, 'value'];
+    this.parent = root;
+    this.last = 'value';
     for (const segment of parsePath(path)) {
-      if (
-        this.value === undefined &&
-        createParents &&
-        typeof segment === 'string' &&
-        typeof this.last === 'string'
-      )
-        this.value = {};
+      // Only objects are created along the way, and never as elements of an array.
+      const canCreate = createParents && typeof segment === 'string' && typeof this.last === 'string';
+      if (canCreate && this.value === undefined) this.value = {};
       const child = this.value;
       if (child === undefined) throw this.error('PATH_NOT_FOUND');
-      if (typeof segment === 'number' ? !Array.isArray(child) : !isPlainObject(child))
-        throw this.error('PATH_MISMATCH');
-      [this.parent, this.last] = [child as Container, segment];
+      const fits = typeof segment === 'number' ? Array.isArray(child) : isPlainObject(child);
+      if (!fits) throw this.error('PATH_MISMATCH');
+      this.parent = child as Container;
+      this.last = segment;
     }
   }
 

@@ -2,6 +2,7 @@ import { toDocument, xattrsOf } from '../../../core/items/documents.ts';
 import type { Attribute, Item } from '../../../core/items/item.ts';
 import { encode } from '../../../core/items/encoder.ts';
 import { decode, scriptCodec } from '../../../core/items/values.ts';
+import type { Functions, SubDocumentOperationName } from '../members.ts';
 import { api, KVError } from './errors.ts';
 import { mutations } from './mutations.ts';
 import { PathError, Place } from './paths.ts';
@@ -14,19 +15,20 @@ interface SpecOptions {
   readonly xattrs?: boolean;
 }
 
-/** Plain data, as in Couchbase, so that a script can keep it in a timer's context. */
+/** One step of `mutateIn` or `lookupIn`. It is plain data, as in Couchbase, so that a script can keep it in a timer's context. */
 interface Spec {
   readonly operation: string;
   readonly path: string;
-  /** As it was when the spec was made. */
+  /** Encoded when the spec is made, so that later changes to the script's object do not affect it. */
   readonly value?: Attribute;
   readonly options?: SpecOptions;
 }
 
+/** The two values that a path can start from. Each is boxed, so that the empty path has a place too. */
 type Roots = Record<'document' | 'xattrs', { value: unknown }>;
 
 /** `couchbase.mutateIn` and `lookupIn`. */
-export function subDocumentOperations(realm: RealmView): Record<string, (...args: never[]) => unknown> {
+export function subDocumentOperations(realm: RealmView): Functions<SubDocumentOperationName> {
   return {
     mutateIn(binding: unknown, meta: unknown, specs: unknown, options?: unknown): Result | { success: true } {
       if (!specs) return { success: true };
@@ -49,12 +51,15 @@ export function subDocumentOperations(realm: RealmView): Record<string, (...args
   };
 }
 
+/** `couchbase.MutateInSpec` and `couchbase.LookupInSpec`. */
 export const specMakers = {
   MutateInSpec: Object.fromEntries(
     Object.keys(mutations).map((operation) => [
       operation,
       api((path: string, ...rest: unknown[]): Spec => {
-        const [value, options] = operation === 'remove' ? [null, rest[0]] : rest;
+        // `remove` takes no value, so its options come one argument earlier.
+        const args = operation === 'remove' ? [null, ...rest] : rest;
+        const [value, options] = args;
         return { operation, path, value: encode(value), options: options as SpecOptions };
       }),
     ]),
@@ -90,12 +95,16 @@ function placeOf(roots: Roots, { path, options }: Spec, createParents = false): 
   return new Place(options?.xattrs ? roots.xattrs : roots.document, path, createParents);
 }
 
+/** Applies all the specs to a copy of the item. If one is refused, none takes effect. */
 function mutate(target: ItemTarget, item: Item, specs: Spec[]): { next: Item } | Refused {
   const roots = rootsOf(target, item);
   for (const spec of specs) {
     const create = spec.options?.create_path === true;
     try {
-      mutations[spec.operation]!(placeOf(roots, spec, create), decode(spec.value!, scriptCodec), create);
+      // `mutateIn` has checked that the operation exists and has a value.
+      const mutation = mutations[spec.operation]!;
+      const place = placeOf(roots, spec, create);
+      mutation(place, decode(spec.value!, scriptCodec), create);
     } catch (error) {
       if (!(error instanceof PathError)) throw error;
       // Couchbase returns these two, and throws the others.

@@ -4,12 +4,14 @@ import { RESERVED, type Item } from '../../../core/items/item.ts';
 import { api, EventingError } from './errors.ts';
 import type { RealmView } from './realm-view.ts';
 
+/** The table behind each proxy. A property of the proxy could not hold it, as every property is an item. */
 const tables = new WeakMap<object, BoundTable>();
 
-/** `table[key]`: read, assign and `delete`. */
+/** A table binding as a script sees it: `table[key]` can be read, assigned and deleted. */
 export function tableGlobal(realm: RealmView, table: BoundTable): object {
   const read = (key: string): unknown => {
-    const item = table.live(realm.running.operations.read(table.name, table.id(key), false), realm.now());
+    const stored = realm.running.operations.read(table.name, table.id(key), false);
+    const item = table.live(stored, realm.now());
     return item && table.document(item);
   };
   const describe = (): string => `[table ${table.alias}]`;
@@ -59,8 +61,8 @@ export function assertDocument(document: unknown, Kind: new (message: string) =>
 }
 
 /**
- * What outlasts the write of a whole document. In Couchbase that is its xattrs, on the source only.
- * A script that never mentions them pays no read to find them.
+ * The metadata that an item keeps when its whole document is replaced. In Couchbase that is its xattrs, and only
+ * on the source. For a script that never mentions xattrs no read is made, so only the triggering item keeps them.
  */
 export function lastingMetadata(realm: RealmView, table: BoundTable, id: string): Metadata | undefined {
   if (!table.isSource) return undefined;

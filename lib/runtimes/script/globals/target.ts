@@ -12,7 +12,7 @@ import { assertDocument, assertWritable, lastingMetadata, tableBehind } from './
 /** What the item is to become, where undefined deletes it, or the result that refuses the operation. */
 type ItemChange = { readonly next: Item | undefined } | Refused;
 
-/** The item that the `(binding, meta, …, options)` of a `couchbase.*` operation names. */
+/** The item that a `couchbase.*` operation names with its binding and meta, and what can be done to it. */
 export class ItemTarget {
   readonly table: BoundTable;
   readonly id: string;
@@ -40,7 +40,7 @@ export class ItemTarget {
     this.recurse = recurse;
   }
 
-  /** Epoch seconds, rounded down as in Couchbase. */
+  /** `meta.expiry_date` in seconds since 1970, rounded down as in Couchbase. */
   get expiry(): number | undefined {
     const date = this.meta['expiry_date'];
     if (date === undefined || date === null) return undefined;
@@ -49,7 +49,7 @@ export class ItemTarget {
     throw this.misuse('meta.expiry_date must be a valid Date.');
   }
 
-  /** Couchbase takes a CAS of 0 for none. */
+  /** `meta.cas`, if it is given. As in Couchbase, a CAS of 0 counts as not given. */
   private get cas(): string | undefined {
     const cas = this.meta['cas'];
     if (cas === undefined || cas === null || cas === '0' || cas === '') return undefined;
@@ -101,12 +101,12 @@ export class ItemTarget {
     });
   }
 
-  /** As `modify`, for a change that takes nothing from the item. */
+  /** Replaces or deletes an item that must exist, and must match `meta.cas` if that is given. */
   private overwrite(next: Item | undefined): Result {
     const { trigger } = this.realm.running;
     const isTrigger = trigger.kind === 'change' && this.table.isSource && trigger.id === this.id;
     if (this.cas !== undefined || !isTrigger) return this.modify(() => ({ next }));
-    // Without a CAS, only a plain write keeps a newer version of the triggering item from being lost.
+    // A swap would overwrite a newer version of the triggering item. A plain write is merged with that version.
     const item = this.read();
     if (!item) return refused('key_not_found');
     this.write(next);
