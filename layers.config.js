@@ -21,7 +21,7 @@ export const LAYERS = {
 const WITHOUT_LOCAL_MODE = ['infra/', 'functions/', 'lib/cli/operate/'];
 
 /** The one known cycle: these files of the call pipeline name each other's types. */
-const CALL_PIPELINE = 'lib/engine/calls/{invocation-scope,call,call-operations,pending,handlers}.ts';
+const CALL_PIPELINE = 'lib/engine/calls/{invocation-scope,call,call-operations,pending}.ts';
 
 function restriction(folder, forbidden) {
   const patterns = [

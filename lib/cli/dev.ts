@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { keyAttributes, type KeySchema, type TableSchema } from '../core/items/item.ts';
-import type { LogEntry } from '../core/telemetry.ts';
+import { ON_DEPLOY_FAILED, type LogEntry } from '../core/telemetry.ts';
 import { appPlan } from '../local/dev/app-plan.ts';
 import { Dev, type DevSettings } from '../local/dev/dev.ts';
 import { filePlan } from '../local/dev/file-plan.ts';
@@ -69,7 +69,7 @@ const listener: DevSettings['listener'] = {
  * execution, because only an execution that a command started is named after its operation.
  */
 function repeatsOutcome({ execution, source, message }: LogEntry): boolean {
-  if (source === 'tablewake' && message === 'OnDeploy failed') return true;
+  if (source === 'tablewake' && message === ON_DEPLOY_FAILED) return true;
   if (!execution) return false;
   return !/:(deploy|pause|resume|undeploy)-[^:]*$/.test(execution);
 }

@@ -31,6 +31,9 @@ export function accumulate(totals: Map<Metric, number>, metric: Metric, value: n
   totals.set(metric, isDuration(metric) ? Math.max(earlier, value) : earlier + value);
 }
 
+/** The message of the entry that has OnDeploy's error and stack. `dev` looks for it. */
+export const ON_DEPLOY_FAILED = 'OnDeploy failed';
+
 /** A line of a function's log, with the fields that it has in CloudWatch. */
 export interface LogEntry {
   readonly timestamp: string;

@@ -1,7 +1,8 @@
 import { contentHash, digest, sameContent } from '../../core/items/content.ts';
 import type { Item } from '../../core/items/item.ts';
 import type { Address } from '../../io/tables/address.ts';
-import type { Rewritten, Tables } from '../../io/tables/tables.ts';
+import type { Rewritten } from '../../io/tables/swapper.ts';
+import type { Tables } from '../../io/tables/tables.ts';
 import type { Change } from '../../core/trigger.ts';
 
 /**

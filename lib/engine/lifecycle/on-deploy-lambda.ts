@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { SECOND } from '../../core/clock.ts';
 import { messageOf } from '../../core/errors.ts';
 import type { SerializedError } from '../../core/serialized-error.ts';
+import { ON_DEPLOY_FAILED } from '../../core/telemetry.ts';
 import type { Deployment } from '../../core/trigger.ts';
 import { REQUEST_TIMEOUT_MS } from '../../io/aws/dynamo-client.ts';
 import type { Invocation } from '../../io/aws/host.ts';
@@ -100,9 +101,9 @@ async function loadAndRun(
     // Loading the code does not count toward OnDeploy's own timeout.
     deadline = Math.min(deadline, clock.now() + revision.spec.settings.onDeployTimeoutMs);
     const thrown = await callOnDeploy(scope, actionFor(control, operation, clock.now()), inTime);
-    if (thrown) telemetry.report('error', 'OnDeploy failed', { ...thrown });
+    if (thrown) telemetry.report('error', ON_DEPLOY_FAILED, { ...thrown });
     return {
-      error: thrown && explain('OnDeploy failed', thrown),
+      error: thrown && explain(ON_DEPLOY_FAILED, thrown),
       mayStillWrite: !inTime() || scope.requests.retryCount > 0,
     };
   } finally {

@@ -13,8 +13,6 @@ import { Reader } from './reader.ts';
 import { Swapper, type Rewritten, type SwapOptions, type Swapped } from './swapper.ts';
 import { Writer } from './writer.ts';
 
-export type { Rewritten };
-
 /**
  * Puts a write in OnDeploy's undo log. The write leaves only once this resolves. `before` is left out when the
  * writer has not read the item.

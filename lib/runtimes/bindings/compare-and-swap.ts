@@ -4,7 +4,7 @@ import { ask, waitFor, type Steps } from './steps.ts';
 import type { BoundTable } from './table.ts';
 
 /** Either what the item is to become, where undefined deletes it, or the reason to leave it alone. */
-export type Decision<Refusal> = { readonly next: Item | undefined } | { readonly refusal: Refusal };
+export type SwapDecision<Refusal> = { readonly next: Item | undefined } | { readonly refusal: Refusal };
 
 export interface SwapRequest<Refusal> {
   readonly table: BoundTable;
@@ -16,7 +16,7 @@ export interface SwapRequest<Refusal> {
   /** Lets a write to the source trigger the function. */
   readonly recurse: boolean;
   /** Is given the item as it is stored, even if it has expired. It is called again after each conflict. */
-  readonly decide: (stored: Item | undefined) => Decision<Refusal> | Promise<Decision<Refusal>>;
+  readonly decide: (stored: Item | undefined) => SwapDecision<Refusal> | Promise<SwapDecision<Refusal>>;
   /** Waits between attempts, once the first retry has failed too. */
   readonly backOff?: (attempt: number) => Promise<void>;
 }

@@ -3,7 +3,7 @@ import { expirySeconds } from '../../core/items/documents.ts';
 import { keyAttributes, RESERVED, type Item } from '../../core/items/item.ts';
 import { idOf } from '../../core/items/keys.ts';
 import type { Query } from '../../io/tables/query.ts';
-import { compareAndSwap, type Decision } from '../bindings/compare-and-swap.ts';
+import { compareAndSwap, type SwapDecision } from '../bindings/compare-and-swap.ts';
 import { keyValues } from '../bindings/key.ts';
 import { QueryCursor } from '../bindings/query-cursor.ts';
 import { runAsync } from '../bindings/steps.ts';
@@ -66,7 +66,7 @@ export class ModuleTable implements WritableTable<unknown> {
     const table = this.#table;
     const id = table.idToWrite(key);
     const next = JSON.parse(this.#json(id, doc, options)) as Item;
-    const decide = (stored: Item | undefined): Decision<'exists'> =>
+    const decide = (stored: Item | undefined): SwapDecision<'exists'> =>
       table.live(stored, this.#services.now()) ? { refusal: 'exists' } : { next };
     const steps = compareAndSwap({
       table,

@@ -4,7 +4,7 @@ import { metadataOf } from '../../core/items/documents.ts';
 import type { Item } from '../../core/items/item.ts';
 import { KeyedMutex } from '../../core/keyed-mutex.ts';
 import { cacheKeyOf } from '../../io/tables/address.ts';
-import { compareAndSwap, type Decision } from '../bindings/compare-and-swap.ts';
+import { compareAndSwap, type SwapDecision } from '../bindings/compare-and-swap.ts';
 import { runAsync } from '../bindings/steps.ts';
 import type { BoundTable } from '../bindings/table.ts';
 import type { ModuleCall, ModuleClock } from './module-call.ts';
@@ -41,7 +41,7 @@ export class Updater {
     id: string,
     change: DocumentChange,
   ): Promise<Item | undefined> {
-    const decide = async (stored: Item | undefined): Promise<Decision<never>> => {
+    const decide = async (stored: Item | undefined): Promise<SwapDecision<never>> => {
       const live = table.live(stored, this.clock.now());
       const document = await change(live && table.document(live));
       if (document === undefined) return { next: stored };

@@ -24,12 +24,12 @@ export interface ThreadData {
 }
 
 /** A thread runs either one call, which may block, or one round. */
-export type Job =
+export type Assignment =
   | { readonly kind: 'call'; readonly trigger: Trigger }
   | { readonly kind: 'round'; readonly round: Round };
 
 /** `skew` is how far the host's clock is ahead of the system's. */
-export type ToThread = Job & { readonly skew: number };
+export type ToThread = Assignment & { readonly skew: number };
 
 export type FromThread =
   | CodeLoaded

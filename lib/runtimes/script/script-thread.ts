@@ -9,7 +9,7 @@ import { ranOutOfMemory } from '../threads/memory.ts';
 import { performForThread } from '../threads/operation-result.ts';
 import type {
   FromThread,
-  Job,
+  Assignment,
   Round,
   ScriptSource,
   SpeculativeRun,
@@ -94,7 +94,7 @@ export class ScriptThread {
     await this.worker.terminate();
   }
 
-  private async runJob(job: Job): Promise<SerializedError | undefined> {
+  private async runJob(job: Assignment): Promise<SerializedError | undefined> {
     if (this.causeOfDeath) return this.causeOfDeath;
     this.jobEnded = deferred();
     const systemNow = Date.now();

@@ -23,7 +23,7 @@ export interface JobResult {
 }
 
 /** The checkpoint of a share. */
-export interface Progress {
+export interface JobProgress {
   readonly done: boolean;
   /** How many items have been delivered. */
   readonly count: number;
@@ -35,12 +35,12 @@ export function backfillShares({ since, segments }: { since: number; segments: n
   return Array.from({ length: segments }, (_, segment) => ({ kind: 'backfill', since, segment }));
 }
 
-export async function readProgress(state: StateTable, share: Share): Promise<Progress> {
+export async function readProgress(state: StateTable, share: Share): Promise<JobProgress> {
   const row = await state.get(progressKey(share));
-  return jsonIn<Progress>(row, 'progress') ?? { done: false, count: 0 };
+  return jsonIn<JobProgress>(row, 'progress') ?? { done: false, count: 0 };
 }
 
-export function saveProgress(state: StateTable, share: Share, progress: Progress): Promise<void> {
+export function saveProgress(state: StateTable, share: Share, progress: JobProgress): Promise<void> {
   return state.put(progressKey(share), { progress: { S: JSON.stringify(progress) } });
 }
 

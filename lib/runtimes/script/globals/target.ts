@@ -1,4 +1,4 @@
-import { compareAndSwap, type Decision } from '../../bindings/compare-and-swap.ts';
+import { compareAndSwap, type SwapDecision } from '../../bindings/compare-and-swap.ts';
 import { runSync } from '../../bindings/steps.ts';
 import type { BoundTable } from '../../bindings/table.ts';
 import { SECOND } from '../../../core/clock.ts';
@@ -116,7 +116,7 @@ export class ItemTarget {
   /** Changes the item atomically. `guess` is what it is thought to hold, and `change` sees no expired item. */
   private swap(guess: Item | undefined, change: (live: Item | undefined) => ItemChange): Result {
     const { table, id, recurse } = this;
-    const decide = (stored: Item | undefined): Decision<Refused> => {
+    const decide = (stored: Item | undefined): SwapDecision<Refused> => {
       const decision = change(this.live(stored));
       return 'error' in decision ? { refusal: decision } : decision;
     };
