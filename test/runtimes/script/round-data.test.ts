@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import type { Trigger } from '../../../lib/core/trigger.ts';
 import type { Attribute, Item } from '../../../lib/core/items/item.ts';
-import { pack, Unpacker } from '../../../lib/runtimes/script/packed.ts';
+import { decodeTriggers, encodeTriggers } from '../../../lib/runtimes/script/round-data.ts';
 import { attribute as shallow } from '../../io/tables/items.ts';
 
 const name = fc.oneof(fc.constantFrom('', '0', 'S', '__proto__', 'constructor'), fc.string());
@@ -39,8 +39,7 @@ const trigger: fc.Arbitrary<Trigger> = fc.oneof(
 );
 
 function cross(triggers: Trigger[], withPrevious: boolean) {
-  const unpacker = new Unpacker(structuredClone(pack(triggers, withPrevious)));
-  return triggers.map(() => unpacker.trigger());
+  return decodeTriggers(encodeTriggers(triggers, withPrevious));
 }
 
 test('triggers cross to a thread whole, with their attributes in order', () => {
