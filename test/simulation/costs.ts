@@ -22,7 +22,7 @@ function meter(sim: Simulation): { pass(ms: number): Promise<void>; read(times?:
   return {
     async pass(ms) {
       for (let left = ms; left > 0; left -= 30 * MINUTE) {
-        scheduler.noteTrouble();
+        scheduler.noteFault();
         await sim.advance(Math.min(left, 30 * MINUTE));
       }
     },
