@@ -10,7 +10,7 @@ export function detailRows(figures: Figure[]): string {
   return figures.map((figure) => `| ${Object.values(figure).join(' | ')} |`).join('\n');
 }
 
-/** How many times faster than each peer the two faces are. */
+/** How many times faster than each peer the two runtimes are. */
 export function ratioTable(matches: Figure[][]): string {
   const peers = [...new Set(matches.flat().map(({ contender }) => contender))].filter(
     (name) => !RUNTIMES.includes(name),

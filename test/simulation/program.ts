@@ -47,7 +47,7 @@ export interface Version {
 
 const bindings = { trail: { table: 'trail' }, mirror: { table: 'mirror' }, rates: { table: 'rates' } };
 
-/** One function, written for each face. */
+/** One function, written for each runtime. */
 export const programs = {
   script: ({ rev, broken }: Version): FunctionOptions => ({
     bindings: { ...bindings, src: { table: 'source' } },

@@ -10,9 +10,9 @@ import type { Step, StepContext } from './step.ts';
  * One operation runs at a time. The lock is the `operation` in the control row, and the write that takes it
  * also shuts the gate.
  *
- * The lock has no timeout, and an execution that is stopped gets no chance to release it. So whoever finds the
- * lock held asks Step Functions about the holder. If the holder is running, the newcomer waits. If not, the
- * newcomer takes the operation over and sees it to an end, undoing it unless it had committed. Then it comes
+ * The lock has no timeout, and an execution that is stopped gets no chance to release it. So an execution that
+ * finds the lock held asks Step Functions about the holder, and waits if the holder is running. If not, it
+ * takes the operation over and sees it to an end, undoing it unless it had committed. Then it comes
  * back here for its own request. When no request comes, the sweep starts an execution for just that purpose.
  */
 

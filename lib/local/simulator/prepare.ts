@@ -1,4 +1,4 @@
-// The way from a user's code to a deployable revision that `simulate()`, `run` and `dev` share.
+// Turns a user's code into a deployable revision, for `simulate()`, `run` and `dev` alike.
 import type { BindingSpec, BindingSpecs, FunctionSpec, Settings, SourceSpec } from '../../core/spec/spec.ts';
 import { checkDefinition } from '../../runtimes/module/check.ts';
 import {

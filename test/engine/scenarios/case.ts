@@ -15,7 +15,7 @@ export const declaration = {
 
 export type Runtime = 'script' | 'module';
 
-/** One function, written for both faces, and what must come of it. */
+/** One function, written for both runtimes, and what must come of it. */
 export interface Case {
   readonly name: string;
   readonly options?: SimulateOptions;

@@ -129,7 +129,7 @@ test('answers of any length and in any pieces are read whole, over one connectio
   expect(ports.size).toBe(1);
 });
 
-test('a request that gets no answer, half of one, or the rest never, fails as trouble with AWS', async () => {
+test('a request that gets no answer, half of one, or the rest never, fails as a fault of AWS', async () => {
   const answers = [
     (response: ServerResponse) => response.destroy(),
     (response: ServerResponse) => response.write('{', () => response.destroy()),

@@ -73,7 +73,7 @@ export class TimerPoller {
         handOverAt = Infinity;
       }
       const hasWork = await this.waitForWork(Math.min(handOverAt, stopAt));
-      // In that case `waitForWork` has suspended the lease.
+      // If there is no work, `waitForWork` has already suspended the lease.
       if (!hasWork) return;
     }
     if (lease.held) await lease.suspend();

@@ -1,1 +1,0 @@
-export { handleStep } from './control-lambda.ts';
