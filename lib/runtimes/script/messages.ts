@@ -6,6 +6,7 @@ import type { Trigger } from '../../core/trigger.ts';
 import type { OperationMessage } from '../../engine/calls/operations.ts';
 import type { Revision } from '../../engine/state/control.ts';
 import type { CodeLoaded, HandlerEnded, OperationAsked } from '../threads/messages.ts';
+import type { Packed } from './packed.ts';
 
 export interface ScriptSource {
   readonly source: string;
@@ -44,8 +45,8 @@ export type FreshItems = Record<string, Item | null>;
 /** Calls that a thread runs speculatively, one after another, and the data that they may read. */
 export interface Round {
   readonly callIds: number[];
-  /** As JSON, the triggers that the thread has not kept from an earlier round, in the order of their calls. */
-  readonly newTriggers: string;
+  /** The triggers that the thread has not kept from an earlier round, in the order of their calls. */
+  readonly newTriggers: Packed;
   /** Tells the thread to drop the triggers that it has kept. Any that are needed again will be sent again. */
   readonly forgetTriggers: boolean;
   /** By call id, since a fresh read is made for one call and must not answer another's. */

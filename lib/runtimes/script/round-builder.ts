@@ -1,8 +1,8 @@
 import type { Trigger } from '../../core/trigger.ts';
 import type { CallHandle } from '../../engine/calls/handlers.ts';
 import type { FreshItems, Round } from './messages.ts';
+import { pack } from './packed.ts';
 import type { PrefetchState, SharedRead } from './prefetch-state.ts';
-import { encodeTriggers } from './round-data.ts';
 import type { ScriptThread } from './script-thread.ts';
 
 /** A round may end early, and the items for the calls that it did not reach must then be sent again. */
@@ -61,7 +61,6 @@ export class RoundBuilder {
       for (const read of queued.reads) characters += include(read);
       if (characters > MAX_ROUND_CHARACTERS) break;
     }
-    const newTriggers = encodeTriggers(triggers, this.usesPrevious);
-    return { forgetTriggers, callIds, newTriggers, fresh, known };
+    return { forgetTriggers, callIds, newTriggers: pack(triggers, this.usesPrevious), fresh, known };
   }
 }

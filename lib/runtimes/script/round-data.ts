@@ -18,20 +18,3 @@ export function timerCacheKey(callback: string, reference: string): string {
 export function isWriteBack(trigger: Trigger, source: string, table: string, id: string): boolean {
   return table === source && trigger.kind === 'change' && trigger.id === id;
 }
-
-/**
- * Triggers cross to a thread as JSON, which is quicker than a structured clone of their many small objects.
- * `withPrevious` says whether an update's old image goes too. A delete's always does.
- */
-export function encodeTriggers(triggers: readonly Trigger[], withPrevious: boolean): string {
-  return JSON.stringify(withPrevious ? triggers : triggers.map(withoutPrevious));
-}
-
-export function decodeTriggers(json: string): Trigger[] {
-  return JSON.parse(json) as Trigger[];
-}
-
-function withoutPrevious(trigger: Trigger): Trigger {
-  const isUpdate = trigger.kind === 'change' && trigger.item && trigger.previous;
-  return isUpdate ? { ...trigger, previous: undefined } : trigger;
-}

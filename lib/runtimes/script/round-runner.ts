@@ -2,8 +2,8 @@ import { performance } from 'node:perf_hooks';
 import { LazyItem } from '../../core/items/lazy-item.ts';
 import type { Trigger } from '../../core/trigger.ts';
 import type { Round, SpeculativeRun } from './messages.ts';
+import { Unpacker } from './packed.ts';
 import type { Realm } from './realm.ts';
-import { decodeTriggers } from './round-data.ts';
 import { SpeculativeOperations } from './speculative-operations.ts';
 
 /** A round starts no run after this long, so that the gate is checked again and no read grows old. */
@@ -28,15 +28,14 @@ export class RoundRunner {
   run(round: Round): void {
     const { realm, keptTriggers } = this;
     if (round.forgetTriggers) keptTriggers.clear();
-    const newTriggers = decodeTriggers(round.newTriggers);
-    let taken = 0;
+    const newTriggers = new Unpacker(round.newTriggers);
     const known = this.knownItems(round);
     const source = realm.revision.spec.source.table;
     const deadline = performance.now() + ROUND_MS;
     const runs: SpeculativeRun[] = [];
     let outOfTime = false;
     for (const id of round.callIds) {
-      const trigger = keptTriggers.get(id) ?? newTriggers[taken++]!;
+      const trigger = keptTriggers.get(id) ?? newTriggers.trigger();
       if (outOfTime) {
         // The engine will not send this trigger again.
         keptTriggers.set(id, trigger);

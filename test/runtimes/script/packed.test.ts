@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import type { Trigger } from '../../../lib/core/trigger.ts';
 import type { Attribute, Item } from '../../../lib/core/items/item.ts';
-import { decodeTriggers, encodeTriggers } from '../../../lib/runtimes/script/round-data.ts';
+import { pack, Unpacker } from '../../../lib/runtimes/script/packed.ts';
 import { attribute as shallow } from '../../io/tables/items.ts';
 
 const name = fc.oneof(fc.constantFrom('', '0', 'S', '__proto__', 'constructor'), fc.string());
@@ -39,7 +39,8 @@ const trigger: fc.Arbitrary<Trigger> = fc.oneof(
 );
 
 function cross(triggers: Trigger[], withPrevious: boolean) {
-  return decodeTriggers(encodeTriggers(triggers, withPrevious));
+  const unpacker = new Unpacker(structuredClone(pack(triggers, withPrevious)));
+  return triggers.map(() => unpacker.trigger());
 }
 
 test('triggers cross to a thread whole, with their attributes in order', () => {
