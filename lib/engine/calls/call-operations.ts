@@ -89,7 +89,7 @@ export class CallOperations implements AsyncOperations {
     const { due } = timer;
     const pk = timerPk(timer.callback, timer.reference);
     const address = this.scope.timerAddress(pk);
-    const row = timerRow(pk, timer);
+    const row = JSON.stringify(timerRow(pk, timer));
     return this.pending.enqueueWrite(address.cacheKey, (after) => {
       // The schedule comes first, so that no crash can leave a timer that nothing will wake up for.
       const schedule = wakeups.schedule(due);

@@ -20,13 +20,16 @@ export function stateSchema(name: string): TableSchema {
   };
 }
 
+/** The `sk` of a row that is alone under its `pk`. */
+export const ALONE = '-';
+
 export interface RowKey {
   readonly pk: string;
   /** Left out for a row that is alone under its `pk`. */
   readonly sk?: string;
 }
 
-export function rowKey({ pk, sk = '-' }: RowKey): Item {
+export function rowKey({ pk, sk = ALONE }: RowKey): Item {
   return { pk: { S: pk }, sk: { S: sk } };
 }
 
@@ -38,7 +41,7 @@ export function row(key: RowKey, attributes: Item): Item {
   return { ...rowKey(key), v: number(STATE_FORMAT), ...attributes };
 }
 
-export function rowId({ pk, sk = '-' }: RowKey): string {
+export function rowId({ pk, sk = ALONE }: RowKey): string {
   return JSON.stringify([pk, sk]);
 }
 

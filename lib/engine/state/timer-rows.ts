@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Timer, TimerFiring } from '../../core/trigger.ts';
 import { digest } from '../../core/items/content.ts';
 import type { Item } from '../../core/items/item.ts';
-import { DUE_INDEX, jsonIn, keyOfRow, number, numberIn, row } from './rows.ts';
+import { ALONE, DUE_INDEX, jsonIn, keyOfRow, number, numberIn, STATE_FORMAT } from './rows.ts';
 import type { StateTable } from './state-table.ts';
 
 /** Each shard is one partition of the index, good for about 1,000 writes a second. */
@@ -32,15 +32,19 @@ export function shardOf(pk: string): number {
  * the `due` inside `timer` stays. `token` tells a timer from one that has replaced it.
  */
 export function timerRow(pk: string, { callback, reference, due, context }: Timer): Item {
-  const attributes: Item = {
+  // The keys are written out, because spreading them in as `row` does would take longer than all the rest.
+  const item: Item = {
+    pk: { S: pk },
+    sk: { S: ALONE },
+    v: number(STATE_FORMAT),
     shard: number(shardOf(pk)),
     due: number(due),
     token: { S: `${TOKEN_PREFIX}.${tokenCount++}` },
     timer: { S: JSON.stringify({ callback, reference, due }) },
   };
   // The context is JSON already. Inside `timer` it would be escaped again, and could outgrow the row.
-  if (context !== undefined) attributes['context'] = { S: context };
-  return row({ pk }, attributes);
+  if (context !== undefined) item['context'] = { S: context };
+  return item;
 }
 
 export function firingOf(item: Item): TimerFiring {
