@@ -68,8 +68,8 @@ test('follows saves through the gate, obeys the operating commands, and leaves n
   ]);
   await tablewake('undeploy', 'copy', '--local');
   expect(await json('list', '--local')).toMatchObject([{ name: 'copy', state: 'undeployed' }]);
-  await expect(db.transactWrite({ TransactItems: [] })).rejects.toThrow(
-    /does not support DynamoDB's TransactWriteItems/,
+  await expect(db.executeStatement({ Statement: 'SELECT * FROM copies' })).rejects.toThrow(
+    /does not support DynamoDB's ExecuteStatement/,
   );
 
   expect(await dev.stop()).toBe(0);
@@ -79,6 +79,27 @@ test('follows saves through the gate, obeys the operating commands, and leaves n
     code: 1,
   });
 }, 120_000);
+
+test('an application writes with TransactWriteItems to dev: stored and delivered', async () => {
+  await using dev = await startDev(['copy.js'], { cwd: workIn({ 'copy.js': revision(1) }) });
+  const db = plainClient(dev.endpoint);
+  const ids = async (TableName: string) => (await db.scan({ TableName })).Items?.map(({ _id }) => _id).sort();
+  const insert = (_id: string) => ({
+    Put: {
+      TableName: 'source',
+      Item: { _id },
+      ConditionExpression: 'attribute_not_exists(#id)',
+      ExpressionAttributeNames: { '#id': '_id' },
+    },
+  });
+  await db.transactWrite({ TransactItems: [insert('a'), insert('b')] });
+  await expect(db.transactWrite({ TransactItems: [insert('c'), insert('a')] })).rejects.toThrow(
+    '[None, ConditionalCheckFailed]',
+  );
+  await db.transactWrite({ TransactItems: [insert('d')] });
+  expect(await ids('source')).toEqual(['a', 'b', 'd']);
+  await expect.poll(() => ids('copies'), PATIENTLY).toEqual(['a', 'b', 'd']);
+});
 
 test('deploys a module at its first good save, follows its imports, and replays its failures', async () => {
   const cwd = workIn({

@@ -2,6 +2,14 @@ import { runSimulation } from '@cloud-copilot/iam-simulate';
 import { ACCOUNT, arn, AwsError, type AwsCall } from '../../lib/local/aws/protocol.ts';
 import type { Json } from './template.ts';
 
+const TRANSACTION_ACTIONS = {
+  Put: 'dynamodb:PutItem',
+  Update: 'dynamodb:UpdateItem',
+  Delete: 'dynamodb:DeleteItem',
+  ConditionCheck: 'dynamodb:ConditionCheckItem',
+  Get: 'dynamodb:GetItem',
+};
+
 const verdicts = new Map<string, Promise<boolean>>();
 
 /** The stack's roles, with the policies that they have at this moment. iam-simulate judges every request. */
@@ -34,12 +42,25 @@ export class Iam {
   async authorise({ service, action, input, caller }: AwsCall): Promise<void> {
     if (!caller) return;
     const role = this.roles.get(caller.lambda)!;
+    if (service === 'dynamodb' && action.startsWith('Transact'))
+      return this.authoriseTransaction(role, action, input);
     for (const resource of resourcesOf(service, input))
       await this.demand(role, `${service}:${action}`, resource);
     if (action !== 'CreateSchedule') return;
     const { RoleArn, Arn } = input['Target'] as Json;
     await this.demand(role, 'iam:PassRole', RoleArn, { 'iam:PassedToService': 'scheduler.amazonaws.com' });
     await this.demand(RoleArn, 'lambda:InvokeFunction', Arn);
+  }
+
+  /** IAM has no action for a transaction as a whole. Each of its actions is judged on its own table. */
+  private async authoriseTransaction(role: string, operation: string, input: Json): Promise<void> {
+    const context = { 'dynamodb:EnclosingOperation': operation };
+    for (const entry of input.TransactItems ?? []) {
+      for (const [kind, action] of Object.entries(TRANSACTION_ACTIONS)) {
+        if (!entry[kind]) continue;
+        await this.demand(role, action, arn('dynamodb', `table/${entry[kind].TableName}`), context);
+      }
+    }
   }
 }
 

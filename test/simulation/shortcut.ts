@@ -22,7 +22,11 @@ export function takeShortcut(aws: LocalAws, dice: Dice): () => void {
       return JSON.parse(JSON.stringify(output));
     } catch (error) {
       if (error === HANG_UP) throw new Error('socket hang up');
-      throw Object.assign(error as Error, { $metadata: { httpStatusCode: (error as AwsError).status } });
+      // The SDK makes the members of an error's body, such as `CancellationReasons`, properties of the error.
+      const { status, details } = error as AwsError;
+      throw Object.assign(error as Error, structuredClone(details), {
+        $metadata: { httpStatusCode: status },
+      });
     }
   }
   Object.defineProperty(WireClient.prototype, 'send', { ...original, value: send });

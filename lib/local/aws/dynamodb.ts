@@ -3,10 +3,15 @@ import { sameAttribute } from '../../core/items/content.ts';
 import type { Item, TableSchema } from '../../core/items/item.ts';
 import { decodeKeys, type TableDefinition } from '../../core/items/key-schema.ts';
 import { idOf, keyOf } from '../../core/items/keys.ts';
+import { Conflicts } from './dynamodb/conflicts.ts';
 import { createTableRequest } from './dynamodb/create-table-request.ts';
 import { Dynalite, DYNALITE_ACTIONS } from './dynamodb/dynalite.ts';
 import { TtlExpiry } from './dynamodb/expiry.ts';
 import { IndexLag } from './dynamodb/index-lag.ts';
+import { AccessLog, type StoreHooks } from './dynamodb/observed-store.ts';
+import { ReadWriteLock } from './dynamodb/read-write-lock.ts';
+import { tablesOfTransaction } from './dynamodb/transaction-request.ts';
+import { Transactions } from './dynamodb/transactions.ts';
 import { runBatchPartly } from './dynamodb/unprocessed.ts';
 import type { Chance } from './faults.ts';
 import { AwsError, unsupported, type Caller, type Json } from './protocol.ts';
@@ -26,7 +31,7 @@ interface CreateTableInput extends TableDefinition {
   readonly StreamSpecification?: { readonly StreamEnabled: boolean; readonly StreamViewType: string };
 }
 
-/** The stand-in for DynamoDB. Dynalite stores the items, and this class adds streams, TTL and faults. */
+/** The stand-in for DynamoDB. Dynalite stores the items, and this class adds transactions, streams, TTL and faults. */
 export class LocalDynamoDb {
   readonly tables = new Map<string, LocalTable>();
   /** How many writes have changed an item. */
@@ -34,6 +39,10 @@ export class LocalDynamoDb {
   private readonly dynalite = new Dynalite();
   private readonly expiry: TtlExpiry;
   private readonly indexLag: IndexLag;
+  /** A transaction holds this alone, and all other requests share it. */
+  private readonly lock = new ReadWriteLock();
+  private readonly conflicts: Conflicts;
+  private readonly transactions: Transactions;
 
   constructor(
     private readonly timeline: Timeline,
@@ -41,6 +50,10 @@ export class LocalDynamoDb {
   ) {
     this.expiry = new TtlExpiry(timeline, chance, (request) => this.run('DeleteItem', request, 'ttl'));
     this.indexLag = new IndexLag(timeline, chance);
+    const schemaOf = (name: string): TableSchema | undefined => this.tables.get(name)?.schema;
+    this.conflicts = new Conflicts(timeline, chance, schemaOf);
+    const { dynalite, lock, conflicts } = this;
+    this.transactions = new Transactions({ dynalite, lock, conflicts, timeline, chance, schemaOf });
   }
 
   /** Answers one request. Faults strike only a request that has a `caller`, and so comes from a Lambda. */
@@ -57,14 +70,25 @@ export class LocalDynamoDb {
         return this.describeTtl(input);
       case 'UpdateTimeToLive':
         return this.updateTtl(input);
+      case 'TransactGetItems':
+        return this.transactions.get(input, this.hooksFor(caller), caller);
+      case 'TransactWriteItems':
+        return this.transactions.write(input, this.hooksFor(caller), caller);
       case 'BatchGetItem':
-      case 'BatchWriteItem':
         if (!caller) return this.run(action, input);
         return runBatchPartly(input, this.chance, (part) => this.run(action, part, caller));
+      case 'BatchWriteItem':
+        if (!caller) return this.run(action, input);
+        return runBatchPartly(input, this.chance, (part) =>
+          this.conflicts.runBatch(part, (rest) => this.run(action, rest, caller)),
+        );
+      case 'PutItem':
+      case 'UpdateItem':
+      case 'DeleteItem':
+        if (caller) this.conflicts.checkWrite(input);
+        return this.run(action, input, caller);
     }
     if (!DYNALITE_ACTIONS.has(action)) throw unsupported(`DynamoDB's ${action}`);
-    if (input['ReturnValuesOnConditionCheckFailure'] === 'ALL_OLD')
-      throw unsupported('ReturnValuesOnConditionCheckFailure');
     if (input['IndexName']) await this.indexLag.catchUp();
     return this.run(action, input, caller);
   }
@@ -138,17 +162,26 @@ export class LocalDynamoDb {
   private failIfUnavailable(input: Json): void {
     const { outages } = this.chance.faults;
     if (!outages) return;
-    const tables = [input['TableName'] as string, ...Object.keys(input['RequestItems'] ?? {})];
+    const tables = [
+      input['TableName'] as string,
+      ...Object.keys(input['RequestItems'] ?? {}),
+      ...tablesOfTransaction(input),
+    ];
     if (!tables.some((name) => outages.includes(name))) return;
     this.chance.noteFault();
     throw new AwsError('InternalServerError', 'The table is unavailable.', 500);
   }
 
-  private run(action: string, input: Json, writer?: Writer): Promise<Json> {
-    return this.dynalite.run(action, input, {
+  private async run(action: string, input: Json, writer?: Writer): Promise<Json> {
+    const request = this.dynalite.prepare(action, input);
+    return this.lock.shared(() => request(this.hooksFor(writer), new AccessLog()));
+  }
+
+  private hooksFor(writer: Writer): StoreHooks {
+    return {
       onWrite: (table, before, after) => this.noteWrite(this.table(table), before, after, writer),
       wrapGlobalIndex: (index) => this.indexLag.wrap(index),
-    });
+    };
   }
 
   /** Passes a write on to the stream and to TTL. As in DynamoDB, a write that changes nothing leaves no record. */

@@ -9,6 +9,8 @@ export interface Faults {
   readonly unprocessed?: number;
   /** Requests that take effect, but whose answer is lost. */
   readonly lostResponses?: number;
+  /** Transactions that meet another, and plain writes that fail because a transaction has their item. */
+  readonly transactionConflict?: number;
   /** Requests at which the worker is killed, just before or just after they take effect. */
   readonly kills?: number;
   /** Stream batches that are delivered again although they succeeded. */
@@ -31,6 +33,7 @@ const RATES = [
   'throttling',
   'unprocessed',
   'lostResponses',
+  'transactionConflict',
   'kills',
   'redelivery',
   'splits',
@@ -70,6 +73,18 @@ export class Chance {
   /** The next number of the series: at least 0, and less than 1. */
   random(): number {
     return hashToFraction(`${this.seed} ${this.draws++}`);
+  }
+
+  /** A whole number that is at least 0, and less than `count`. */
+  below(count: number): number {
+    return Math.floor(this.random() * count);
+  }
+
+  shuffle<T>(entries: readonly T[]): T[] {
+    return entries
+      .map((entry) => ({ entry, rank: this.random() }))
+      .sort((a, b) => a.rank - b.rank)
+      .map(({ entry }) => entry);
   }
 
   /** Decides whether the fault happens this time, and notes it if so. */

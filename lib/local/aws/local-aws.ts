@@ -130,7 +130,9 @@ export class LocalAws {
 
     const call = { ...request, caller };
     const perform = (): Promise<unknown> => this.perform(call);
-    let proceed = caller ? (): Promise<unknown> => withRequestFaults(this.chance, caller, perform) : perform;
+    let proceed = caller
+      ? (): Promise<unknown> => withRequestFaults(this.chance, caller, call.input, perform)
+      : perform;
     for (const intercept of this.interceptors) {
       const inner = proceed;
       proceed = () => intercept(call, inner);

@@ -37,9 +37,19 @@ export class AwsError extends Error {
     override readonly name: string,
     message: string,
     readonly status = 400,
+    /** Further members of the response's body, such as `CancellationReasons`. */
+    readonly details: Json = {},
   ) {
     super(message);
   }
+}
+
+/** The error for a member of a request that is missing, or outside its range. */
+export function violation(member: string, constraint: string): AwsError {
+  return new AwsError(
+    'ValidationException',
+    `1 validation error detected: Value at '${member}' failed to satisfy constraint: Member must ${constraint}`,
+  );
 }
 
 export function unsupported(what: string): AwsError {

@@ -44,11 +44,11 @@ async function answer(request: IncomingMessage, response: ServerResponse, dispat
 }
 
 function sendError(response: ServerResponse, error: unknown): void {
-  const { name, message, status } =
+  const { name, message, status, details } =
     error instanceof AwsError ? error : new AwsError('InternalFailure', messageOf(error), 500);
   const namespace = name.startsWith('Validation') ? 'validate' : 'dynamodb.v20120810';
   response.writeHead(status, { 'x-amzn-errortype': name });
-  response.end(JSON.stringify({ __type: `com.amazonaws.${namespace}#${name}`, message }));
+  response.end(JSON.stringify({ __type: `com.amazonaws.${namespace}#${name}`, message, ...details }));
 }
 
 function readCredential({ headers }: IncomingMessage): { accessKeyId: string; service: string } {

@@ -1,4 +1,4 @@
-import { DynamoDBClient, TransactWriteItemsCommand } from '@aws-sdk/client-dynamodb';
+import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { DynamoDBDocument } from '@aws-sdk/lib-dynamodb';
 import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
@@ -119,9 +119,8 @@ test('a plain SDK client writing to the endpoint triggers the function', async (
   await sim.settle();
   expect((await documents.get({ TableName: 'dst', Key: { _id: 'a' } })).Item).toEqual({ _id: 'a', n: 5 });
   expect(await sim.table('dst').get('b')).toEqual({ n: 2 });
-  const transaction = new TransactWriteItemsCommand({ TransactItems: [] });
-  await expect(client.send(transaction)).rejects.toThrow(
-    "local mode does not support DynamoDB's TransactWriteItems",
+  await expect(documents.executeStatement({ Statement: 'SELECT * FROM source' })).rejects.toThrow(
+    "local mode does not support DynamoDB's ExecuteStatement",
   );
 });
 

@@ -1,21 +1,12 @@
 import type { Item } from '../../../core/items/item.ts';
-import { AwsError, type Json } from '../protocol.ts';
-import { fixDeepComparisons, fixIndexKeyCollisions } from './dynalite-fixes.ts';
-import {
-  db,
-  loadAction,
-  type Callback,
-  type Condition,
-  type Database,
-  type Store,
-} from './dynalite-internals.ts';
+import { AwsError, violation, type Json } from '../protocol.ts';
+import { fixIndexKeyCollisions } from './dynalite-fixes.ts';
+import { db, loadAction } from './dynalite-internals.ts';
+import { observeStore, type AccessLog, type StoreHooks } from './observed-store.ts';
+import type { StagedWrites } from './staged-writes.ts';
 
-export interface DynaliteHooks {
-  /** Dynalite holds the item's lock during this call, so one item's writes are reported in order. */
-  onWrite(table: string, before: Item | undefined, after: Item | undefined): void;
-  /** Returns the database that the request is to use in place of a global index's own. */
-  wrapGlobalIndex(index: Database): Database;
-}
+/** Runs a valid request, once. With `staged`, its writes go there and not to the store. */
+export type PreparedRequest = (hooks: StoreHooks, log: AccessLog, staged?: StagedWrites) => Promise<Json>;
 
 export const DYNALITE_ACTIONS: ReadonlySet<string> = new Set([
   'BatchGetItem',
@@ -38,70 +29,52 @@ export const DYNALITE_ACTIONS: ReadonlySet<string> = new Set([
 
 fixIndexKeyCollisions();
 
-/** An in-memory dynalite that reports its writes. */
+/** An in-memory dynalite that reports what its requests read and write. */
 export class Dynalite {
   private readonly store = db.create({ createTableMs: 0, deleteTableMs: 0, updateTableMs: 0 });
 
-  async run(actionName: string, input: Json, hooks: DynaliteHooks): Promise<Json> {
+  /** Throws if the request is invalid in itself, whatever the tables hold. */
+  prepare(actionName: string, input: Json): PreparedRequest {
     const action = loadAction(actionName);
-    try {
-      const request = action.parse(input, this.store);
-      const store = withHooks(this.store, hooks, request._condition?.expression);
-      return await new Promise((resolve, reject) => {
-        action.run(store, request, (error, output) => (error ? reject(error) : resolve(output)));
-      });
-    } catch (error) {
-      throw toAwsError(error);
-    }
-  }
-}
+    const request = withAwsErrors(() => action.parse(input, this.store));
+    const returnsOldItem = wantsItemOnFailure(input);
 
-/** One request's view of the store. */
-function withHooks(store: Store, hooks: DynaliteHooks, condition: Condition | undefined): Store {
-  return {
-    ...store,
-    getItemDb: (table) => observeItems(store.getItemDb(table), table, hooks, condition),
-    getIndexDb(kind, table, name) {
-      const index = store.getIndexDb(kind, table, name);
-      return kind === 'Global' ? hooks.wrapGlobalIndex(index) : index;
-    },
-  };
-}
-
-/** Dynalite reads every item before it writes it. That read supplies the old image, and precedes the condition. */
-function observeItems(
-  items: Database,
-  table: string,
-  hooks: DynaliteHooks,
-  condition: Condition | undefined,
-): Database {
-  const oldImages = new Map<string, Item | undefined>();
-
-  function reportThen(key: string, after: Item | undefined, callback: Callback): Callback {
-    return (error) => {
-      if (!error) hooks.onWrite(table, oldImages.get(key), after);
-      callback(error);
+    return async (hooks, log, staged) => {
+      const observed = observeStore(this.store, hooks, log, request._condition?.expression);
+      const store = staged?.wrap(observed) ?? observed;
+      try {
+        return await new Promise((resolve, reject) => {
+          action.run(store, request, (error, output) => (error ? reject(error) : resolve(output)));
+        });
+      } catch (error) {
+        throw toAwsError(error, returnsOldItem ? log.items[0]?.before : undefined);
+      }
     };
   }
-
-  return {
-    ...items,
-    get(key, callback) {
-      items.get(key, (error, item) => {
-        oldImages.set(key, item);
-        if (condition) fixDeepComparisons(condition, item ?? {});
-        callback(error, item);
-      });
-    },
-    put: (key, item, callback) => items.put(key, item, reportThen(key, item, callback)),
-    del: (key, callback) => items.del(key, reportThen(key, undefined, callback)),
-  };
 }
 
-/** An error that is meant for the client carries the body of its response. Any other is a bug, and is kept. */
-function toAwsError(error: unknown): unknown {
+function wantsItemOnFailure({ ReturnValuesOnConditionCheckFailure: wanted }: Json): boolean {
+  if (wanted === 'ALL_OLD') return true;
+  if ((wanted ?? 'NONE') === 'NONE') return false;
+  throw violation('returnValuesOnConditionCheckFailure', 'satisfy enum value set: [ALL_OLD, NONE]');
+}
+
+function withAwsErrors<T>(job: () => T): T {
+  try {
+    return job();
+  } catch (error) {
+    throw toAwsError(error);
+  }
+}
+
+/**
+ * An error that is meant for the client carries the body of its response. Any other is a bug, and is kept.
+ * A failed condition is answered with `oldItem`, if there is one.
+ */
+function toAwsError(error: unknown, oldItem?: Item): unknown {
   const { body } = error as { body?: { __type: string; message?: string; Message?: string } };
   if (!body) return error;
   const name = body.__type.replace(/.*#/, '');
-  return new AwsError(name, body.message ?? body.Message ?? '');
+  const details = oldItem && name === 'ConditionalCheckFailedException' ? { Item: oldItem } : {};
+  return new AwsError(name, body.message ?? body.Message ?? '', 400, details);
 }

@@ -19,14 +19,15 @@ export async function runBatchPartly(
   const entries = entriesOf(request);
   if (entries.length < 2 || !chance.strikes('unprocessed')) return run(input);
 
-  const shuffled = shuffle(entries, chance);
-  const processedCount = 1 + Math.floor(chance.random() * (entries.length - 1));
+  const shuffled = chance.shuffle(entries);
+  const processedCount = 1 + chance.below(entries.length - 1);
   const processed = shuffled.slice(0, processedCount);
   const unprocessed = shuffled.slice(processedCount);
 
   if (Array.isArray(request)) {
-    await run({ RequestItems: { [table]: processed } });
-    return { UnprocessedItems: { [table]: unprocessed } };
+    const output = await run({ RequestItems: { [table]: processed } });
+    const conflicting = entriesOf((output['UnprocessedItems'] as Record<string, TableRequest>)[table]);
+    return { UnprocessedItems: { [table]: [...unprocessed, ...conflicting] } };
   }
   const output = await run({ RequestItems: { [table]: { ...request, Keys: processed } } });
   // Dynalite leaves keys unprocessed too, when the response would be too large.
@@ -36,11 +37,4 @@ export async function runBatchPartly(
 
 function entriesOf(request: TableRequest | undefined): unknown[] {
   return Array.isArray(request) ? request : (request?.Keys ?? []);
-}
-
-function shuffle<T>(entries: readonly T[], chance: Chance): T[] {
-  return entries
-    .map((entry) => ({ entry, rank: chance.random() }))
-    .sort((a, b) => a.rank - b.rank)
-    .map(({ entry }) => entry);
 }
