@@ -8,6 +8,7 @@ import { createTableRequest } from './dynamodb/create-table-request.ts';
 import { Dynalite, DYNALITE_ACTIONS } from './dynamodb/dynalite.ts';
 import { TtlExpiry } from './dynamodb/expiry.ts';
 import { IndexLag } from './dynamodb/index-lag.ts';
+import { Meter } from './dynamodb/meter.ts';
 import { AccessLog, type StoreHooks } from './dynamodb/observed-store.ts';
 import { ReadWriteLock } from './dynamodb/read-write-lock.ts';
 import { tablesOfTransaction } from './dynamodb/transaction-request.ts';
@@ -36,6 +37,8 @@ export class LocalDynamoDb {
   readonly tables = new Map<string, LocalTable>();
   /** How many writes have changed an item. */
   writes = 0;
+  /** What the Lambdas' requests have cost. Those of outside programs and of TTL are left out. */
+  readonly meter = new Meter();
   private readonly dynalite = new Dynalite();
   private readonly expiry: TtlExpiry;
   private readonly indexLag: IndexLag;
@@ -52,13 +55,16 @@ export class LocalDynamoDb {
     this.indexLag = new IndexLag(timeline, chance);
     const schemaOf = (name: string): TableSchema | undefined => this.tables.get(name)?.schema;
     this.conflicts = new Conflicts(timeline, chance, schemaOf);
-    const { dynalite, lock, conflicts } = this;
-    this.transactions = new Transactions({ dynalite, lock, conflicts, timeline, chance, schemaOf });
+    const { dynalite, lock, conflicts, meter } = this;
+    this.transactions = new Transactions({ dynalite, lock, conflicts, meter, timeline, chance, schemaOf });
   }
 
   /** Answers one request. Faults strike only a request that has a `caller`, and so comes from a Lambda. */
   async handle(action: string, input: Json, caller?: Caller): Promise<Json> {
-    if (caller) this.failIfUnavailable(input);
+    if (caller) {
+      this.failIfUnavailable(input);
+      this.meter.countRequest();
+    }
     switch (action) {
       case 'CreateTable':
         return this.create(input);
@@ -125,6 +131,7 @@ export class LocalDynamoDb {
     const { TableName: name, StreamSpecification } = definition;
     const { partitionKey, sortKey } = decodeKeys(definition);
     this.tables.set(name, { schema: { name, partitionKey, sortKey, indexes: [] } });
+    this.meter.addTable(input);
     if (StreamSpecification?.StreamEnabled) this.setStream(name, StreamSpecification.StreamViewType);
     // Dynalite activates a table on a timer, even when it is told to take no time.
     while (!(await this.isActive(name))) await setImmediate();
@@ -174,7 +181,14 @@ export class LocalDynamoDb {
 
   private async run(action: string, input: Json, writer?: Writer): Promise<Json> {
     const request = this.dynalite.prepare(action, input);
-    return this.lock.shared(() => request(this.hooksFor(writer), new AccessLog()));
+    const log = new AccessLog();
+    let output: Json | undefined;
+    try {
+      output = await this.lock.shared(() => request(this.hooksFor(writer), log));
+      return output;
+    } finally {
+      if (typeof writer === 'object') this.meter.charge(action, input, log, output);
+    }
   }
 
   private hooksFor(writer: Writer): StoreHooks {

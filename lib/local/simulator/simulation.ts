@@ -12,6 +12,7 @@ import type { Status } from '../../engine/admin/status.ts';
 import type { PendingTimer } from '../../engine/admin/timers.ts';
 import { CUTOFF_MARGIN_MS } from '../../engine/sources/stream/cutoff.ts';
 import { readWatermark } from '../../engine/sources/stream/watermark.ts';
+import type { Usage } from '../aws/dynamodb/meter.ts';
 import { checkFaults, type Faults } from '../aws/faults.ts';
 import { LocalAws } from '../aws/local-aws.ts';
 import { MAX_SHARDS } from '../aws/mapping.ts';
@@ -193,6 +194,11 @@ export class Simulation<Source = unknown> implements AsyncDisposable {
   /** The totals of the counts that go to CloudWatch. */
   async metrics(): Promise<Partial<Record<Metric, number>>> {
     return { ...this.recording.metrics };
+  }
+
+  /** The function's DynamoDB requests so far, on all its tables, and the units that AWS would bill for them. */
+  async usage(): Promise<Usage> {
+    return this.aws.dynamodb.meter.usage;
   }
 
   async close(): Promise<void> {

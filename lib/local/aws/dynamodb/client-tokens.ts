@@ -25,9 +25,12 @@ export class ClientTokens<Result extends object> {
   constructor(private readonly timeline: Timeline) {}
 
   /** Calls `commit`, unless the request has been committed before. Then it calls `repeat` with that result. */
-  async once(input: Json, commit: () => Promise<Result>, repeat: (first: Result) => Result): Promise<Result> {
+  async once(input: Json, commit: () => Promise<Result>, repeat: (first: Result) => void): Promise<void> {
     const token = readToken(input);
-    if (token === undefined) return commit();
+    if (token === undefined) {
+      await commit();
+      return;
+    }
     const use = this.useOf(token, fingerprintOf(input));
     if (use.isRunning) throw inProgress();
     if (use.committed) return repeat(use.committed);
@@ -35,7 +38,6 @@ export class ClientTokens<Result extends object> {
     use.isRunning = true;
     try {
       use.committed = await commit();
-      return use.committed;
     } finally {
       use.isRunning = false;
       use.expiresAt = Math.min(use.expiresAt, this.timeline.now() + LIFETIME_MS);

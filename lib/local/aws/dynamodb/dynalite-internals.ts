@@ -1,5 +1,6 @@
 // Dynalite's server has no hooks, so its inner modules are called directly. It ships no types for them.
 import { createRequire } from 'node:module';
+import type { Readable } from 'node:stream';
 import type { Attribute, Item } from '../../../core/items/item.ts';
 import type { Json } from '../protocol.ts';
 
@@ -10,12 +11,15 @@ export interface Database {
   get(key: string, callback: Callback<Item>): void;
   put(key: string, item: Item, callback: Callback): void;
   del(key: string, callback: Callback): void;
+  /** The items in a range of keys, for a query or a scan. */
+  createValueStream(range: object): Readable;
 }
 
 /** Every table and index. An action reaches its data only through the store that it is given. */
 export interface Store {
   getItemDb(table: string): Database;
-  getIndexDb(kind: 'Global' | 'Local', table: string, index: string): Database;
+  /** Writes spell the kind with a capital, and reads without. */
+  getIndexDb(kind: 'Global' | 'Local' | 'global' | 'local', table: string, index: string): Database;
 }
 
 /** A node of a parsed ConditionExpression. An argument is a condition, a value, or a path as an array. */

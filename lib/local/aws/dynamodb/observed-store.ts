@@ -22,6 +22,8 @@ export interface ItemAccess {
 /** What one request has touched. */
 export class AccessLog {
   readonly items: ItemAccess[] = [];
+  /** The items or index entries that a query or a scan has gone through, in order. */
+  readonly scanned: Item[] = [];
 }
 
 /** One request's view of the store. It fills `log` and calls the hooks. */
@@ -30,9 +32,17 @@ export function observeStore(store: Store, hooks: StoreHooks, log: AccessLog, co
     ...store,
     getItemDb: (table) => observeItems(store.getItemDb(table), table, hooks, log, condition),
     getIndexDb(kind, table, name) {
-      const index = store.getIndexDb(kind, table, name);
+      const index = observeScans(store.getIndexDb(kind, table, name), log);
       return kind === 'Global' ? hooks.wrapGlobalIndex(index) : index;
     },
+  };
+}
+
+function observeScans(database: Database, log: AccessLog): Database {
+  return {
+    ...database,
+    createValueStream: (range) =>
+      database.createValueStream(range).on('data', (item: Item) => log.scanned.push(item)),
   };
 }
 
@@ -58,7 +68,7 @@ function observeItems(
   }
 
   return {
-    ...items,
+    ...observeScans(items, log),
     get(key, callback) {
       items.get(key, (error, item) => {
         const access = { table, key, before: item };

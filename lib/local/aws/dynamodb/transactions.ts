@@ -7,6 +7,7 @@ import { ClientTokens, inProgress } from './client-tokens.ts';
 import type { Conflicts } from './conflicts.ts';
 import type { Dynalite, PreparedRequest } from './dynalite.ts';
 import { itemSize, sum } from './item-size.ts';
+import { largerImage, type Meter } from './meter.ts';
 import { AccessLog, type ItemAccess, type StoreHooks } from './observed-store.ts';
 import type { ReadWriteLock } from './read-write-lock.ts';
 import { StagedWrites } from './staged-writes.ts';
@@ -24,6 +25,7 @@ export interface TransactionServices {
   readonly dynalite: Dynalite;
   readonly lock: ReadWriteLock;
   readonly conflicts: Conflicts;
+  readonly meter: Meter;
   readonly timeline: Timeline;
   readonly chance: Chance;
   readonly schemaOf: (table: string) => TableSchema | undefined;
@@ -48,7 +50,8 @@ interface StagedAction extends TransactionAction {
  * those writes only if every action has succeeded. No two actions share an item, so none needs another's writes.
  */
 export class Transactions {
-  private readonly tokens: ClientTokens<Json>;
+  /** A token keeps the sizes of its transaction's items, because a repeat is charged for reading them. */
+  private readonly tokens: ClientTokens<readonly number[]>;
 
   constructor(private readonly services: TransactionServices) {
     this.tokens = new ClientTokens(services.timeline);
@@ -57,21 +60,24 @@ export class Transactions {
   async get(input: Json, hooks: StoreHooks, caller?: Caller): Promise<Json> {
     const actions = this.prepare(input, ['Get']);
     const staged = await this.services.lock.exclusive(() => stageAll(actions, hooks));
+    if (caller) this.services.meter.chargeTransactionReads(billedSizes(staged));
     this.cancelIfFailed(staged, caller);
     return { Responses: staged.map(({ output }) => ({ Item: output?.['Item'] })) };
   }
 
   async write(input: Json, hooks: StoreHooks, caller?: Caller): Promise<Json> {
-    const { lock, conflicts, chance } = this.services;
+    const { lock, conflicts, chance, meter } = this.services;
     const actions = this.prepare(input, WRITE_KINDS);
     const requests = actions.map((action) => action.input);
-    const commit = (): Promise<Json> => lock.exclusive(() => this.commit(actions, hooks, caller));
-    const repeat = (first: Json): Json => {
+    const commit = (): Promise<number[]> => lock.exclusive(() => this.commit(actions, hooks, caller));
+    const repeat = (sizes: readonly number[]): void => {
+      if (!caller) return;
       // On AWS, a client that has given up on an answer can be back before the transaction has ended.
-      if (caller && chance.strikes('transactionConflict')) throw inProgress();
-      return first;
+      if (chance.strikes('transactionConflict')) throw inProgress();
+      meter.chargeTransactionReads(sizes);
     };
-    return this.tokens.once(input, () => conflicts.hold(requests, commit), repeat);
+    await this.tokens.once(input, () => conflicts.hold(requests, commit), repeat);
+    return {};
   }
 
   private prepare(input: Json, kinds: readonly ActionKind[]): PreparedAction[] {
@@ -81,13 +87,19 @@ export class Transactions {
     return actions.map((action) => ({ ...action, run: dynalite.prepare(action.runsAs, action.input) }));
   }
 
-  private async commit(actions: PreparedAction[], hooks: StoreHooks, caller?: Caller): Promise<Json> {
+  /** Returns the sizes by which the actions are charged. */
+  private async commit(actions: PreparedAction[], hooks: StoreHooks, caller?: Caller): Promise<number[]> {
+    const { chance, meter } = this.services;
     const staged = await stageAll(actions, hooks);
+    const sizes = billedSizes(staged);
+    if (caller) meter.chargeTransactionWrites(sizes);
     this.cancelIfFailed(staged, caller);
+
     const writing = staged.filter(({ kind }) => kind !== 'ConditionCheck');
     // AWS promises no order among the stream records of one transaction.
-    await Promise.all(this.services.chance.shuffle(writing).map(({ writes }) => writes.commit()));
-    return {};
+    await Promise.all(chance.shuffle(writing).map(({ writes }) => writes.commit()));
+    if (caller) meter.chargeIndexes(writing.flatMap(({ access }) => access ?? []));
+    return sizes;
   }
 
   private cancelIfFailed(staged: readonly StagedAction[], caller: Caller | undefined): void {
@@ -121,6 +133,10 @@ async function stage(action: PreparedAction, hooks: StoreHooks): Promise<StagedA
     (error: unknown) => ({ error }),
   );
   return { ...action, ...outcome, writes, access: log.items[0] };
+}
+
+function billedSizes(staged: readonly StagedAction[]): number[] {
+  return staged.flatMap(({ access, writes }) => (access ? [largerImage(access, writes.item)] : []));
 }
 
 /** AWS limits "the aggregate size of the items". This takes the larger of what is sent and what is stored or read. */
