@@ -15,6 +15,10 @@ export interface Faults {
   readonly kills?: number;
   /** Stream batches that are delivered again although they succeeded. */
   readonly redelivery?: number;
+  /** Stream batches that are cut short anywhere, so that a retry can hold fewer or more records than before. */
+  readonly rebatching?: number;
+  /** Stream batches after which their shard falls back to one of its last five checkpoints. */
+  readonly checkpointFallback?: number;
   /** Stream batches after which their shard splits in two. */
   readonly splits?: number;
   /** Wake-ups of the timer Lambda, from Scheduler or direct, that never arrive. */
@@ -36,6 +40,8 @@ const RATES = [
   'transactionConflict',
   'kills',
   'redelivery',
+  'rebatching',
+  'checkpointFallback',
   'splits',
   'droppedWakeUps',
   'duplicateWakeUps',
@@ -89,10 +95,15 @@ export class Chance {
 
   /** Decides whether the fault happens this time, and notes it if so. */
   strikes(fault: Rate): boolean {
-    const rate = this.faults[fault] ?? 0;
-    const happens = rate > 0 && this.random() < rate;
+    const happens = this.happens(fault);
     if (happens) this.noteFault();
     return happens;
+  }
+
+  /** Decides as `strikes` does, for a fault that makes nothing fail or repeat, and so is not noted. */
+  happens(fault: Rate): boolean {
+    const rate = this.faults[fault] ?? 0;
+    return rate > 0 && this.random() < rate;
   }
 
   /** Tells the other stand-ins that something has gone wrong, so that retries and recurring schedules run. */

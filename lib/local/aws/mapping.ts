@@ -90,6 +90,7 @@ export class Mapping {
     if (!this.loop) return;
     for (const shard of this.shards) {
       shard.entries = shard.entries.map((entry) => ({ ...entry, generation: 0 }));
+      shard.forgetCheckpoints();
     }
     this.loop = undefined;
     this.loopDetector.reset();
@@ -115,7 +116,7 @@ export class Mapping {
     if (shard.isDelivering || !this.enabled || this.loop || shard.isBlocked) return;
 
     this.trimmed += shard.trim(timeline.now() - RETENTION_MS);
-    const batch = shard.nextBatch(this.options.batchSize);
+    const batch = this.nextBatch(shard);
     const [oldest] = batch;
     if (!oldest) {
       for (const child of this.shards.retire(shard)) void this.deliver(child);
@@ -127,13 +128,24 @@ export class Mapping {
     await timeline.during(() => this.deliverBatch(shard, batch));
   }
 
+  /** A first delivery can be cut too. Otherwise the retry of a full batch could never be the longer one. */
+  private nextBatch(shard: Shard): StreamEntry[] {
+    const { chance } = this.services;
+    const batch = shard.nextBatch(this.options.batchSize);
+    if (batch.length < 2 || !chance.happens('rebatching')) return batch;
+    return batch.slice(0, 1 + chance.below(batch.length - 1));
+  }
+
   private async deliverBatch(shard: Shard, batch: readonly StreamEntry[]): Promise<void> {
     const { chance, writesAndFaults, onProgress } = this.services;
     const countBefore = writesAndFaults();
     shard.isDelivering = true;
     const acknowledged = await this.invoke(batch);
     shard.isDelivering = false;
-    if (!chance.strikes('redelivery')) shard.entries.splice(0, acknowledged);
+    if (!chance.strikes('redelivery')) shard.acknowledge(acknowledged);
+    // A shard's children wait while it has records, so falling back at this point keeps each item's order.
+    if (shard.earlierCheckpoints > 0 && chance.strikes('checkpointFallback'))
+      shard.fallBack(1 + chance.below(shard.earlierCheckpoints));
     if (chance.strikes('splits')) this.shards.split(shard);
 
     if (acknowledged > 0) {

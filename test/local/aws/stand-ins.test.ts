@@ -82,6 +82,61 @@ describe('the stream and its mapping', () => {
     );
   });
 
+  test('a retry starts at the checkpoint, and is cut anywhere on request', async () => {
+    const batches: number[][] = [];
+    const { aws, stream, put } = await world((event: DynamoDBStreamEvent) => {
+      batches.push(valuesOf(event));
+      return { batchItemFailures: [{ itemIdentifier: '' }] };
+    });
+    aws.chance.faults = { rebatching: 0.8 };
+    for (const v of [0, 1, 2, 3, 4]) await put('a', v);
+    aws.map({ stream, lambda: LAMBDA, batchSize: 4 });
+    await aws.advance(10 * HOUR);
+    expect(new Set(batches.map(String))).toEqual(new Set(['0', '0,1', '0,1,2', '0,1,2,3']));
+    const growth = batches.slice(1).map((batch, index) => Math.sign(batch.length - batches[index]!.length));
+    expect(growth).toEqual(expect.arrayContaining([-1, 1]));
+  });
+
+  test('a shard falls back on request, by one batch or several, and only to a checkpoint that it had', async () => {
+    const batches: number[][] = [];
+    const { aws, stream, put } = await world((event: DynamoDBStreamEvent) => {
+      batches.push(valuesOf(event));
+      return { batchItemFailures: [] };
+    });
+    aws.chance.faults = { checkpointFallback: 0.2, rebatching: 0.5 };
+    for (let v = 0; v < 200; v++) await put('a', v);
+    const mapping = aws.map({ stream, lambda: LAMBDA, batchSize: 6 });
+    await aws.settle();
+
+    const checkpoints = [0];
+    const depths = new Set<number>();
+    for (const batch of batches) {
+      const position = checkpoints.indexOf(batch[0]!);
+      expect(position).not.toBe(-1);
+      depths.add(checkpoints.splice(position + 1).length);
+      checkpoints.push(batch.at(-1)! + 1);
+    }
+    expect([...depths].sort((a, b) => a - b)).toEqual([0, 1, 2, 3, 4, 5]);
+    expect([checkpoints.at(-1), mapping.backlog]).toEqual([200, 0]);
+  });
+
+  test('a fallback does not bring back records that have left the stream, or count them as lost', async () => {
+    const seen: number[] = [];
+    const { aws, stream, put } = await world((event: DynamoDBStreamEvent) => {
+      seen.push(...valuesOf(event));
+      if (seen.length > 20) aws.chance.faults = {};
+      return { batchItemFailures: [] };
+    });
+    const mapping = aws.map({ stream, lambda: LAMBDA, batchSize: 1 });
+    await put('a', 1);
+    await aws.advance(25 * HOUR);
+    aws.chance.faults = { checkpointFallback: 1 };
+    await put('a', 2);
+    await aws.settle();
+    expect(seen).toEqual([1, ...Array<number>(20).fill(2)]);
+    expect(mapping.trimmed).toBe(0);
+  });
+
   test('a record that is refused for 24 hours is gone', async () => {
     const { aws, stream, put } = await world(({ Records }: DynamoDBStreamEvent) => ({
       batchItemFailures: [{ itemIdentifier: Records[0]!.dynamodb!.SequenceNumber }],

@@ -6,6 +6,9 @@ export const MAX_SHARDS = 16;
 /** Lambda's limit on the size of an event. */
 const MAX_BATCH_BYTES = 6_000_000;
 
+/** How many checkpoints a shard can fall back by. */
+const MAX_FALLBACK = 5;
+
 /** One shard's records that have not been acknowledged, and the state of their delivery. */
 export class Shard {
   entries: StreamEntry[] = [];
@@ -14,6 +17,10 @@ export class Shard {
   failedDeliveries = 0;
   /** Set while the next delivery is scheduled. */
   cancelPoll?: () => void;
+  /** The records between each of the latest checkpoints and the next, oldest first. */
+  private acknowledged: StreamEntry[][] = [];
+  /** How many of the first entries were acknowledged once, and are back because of a fallback. */
+  private repeats = 0;
 
   constructor(
     /** The shard takes the items whose hash lies from here up to the next open shard's `hashFrom`. */
@@ -26,12 +33,37 @@ export class Shard {
     return this.parent !== undefined && (this.parent.entries.length > 0 || this.parent.isBlocked);
   }
 
-  /** Drops the records that were written up to `time`, and returns their number. */
+  get earlierCheckpoints(): number {
+    return this.acknowledged.length;
+  }
+
+  /** Moves the checkpoint past the first `count` records. */
+  acknowledge(count: number): void {
+    if (count === 0) return;
+    this.acknowledged.push(this.entries.splice(0, count));
+    if (this.acknowledged.length > MAX_FALLBACK) this.acknowledged.shift();
+    this.repeats = Math.max(0, this.repeats - count);
+  }
+
+  /** Goes back by one checkpoint or more, so that all the records since then are delivered again. */
+  fallBack(checkpoints: number): void {
+    const again = this.acknowledged.splice(-checkpoints).flat();
+    this.entries = [...again, ...this.entries];
+    this.repeats += again.length;
+  }
+
+  forgetCheckpoints(): void {
+    this.acknowledged = [];
+  }
+
+  /** Drops the records that were written up to `time`, and returns how many of them were never acknowledged. */
   trim(time: number): number {
     const firstKept = this.entries.findIndex((entry) => entry.time > time);
     const count = firstKept < 0 ? this.entries.length : firstKept;
     this.entries.splice(0, count);
-    return count;
+    const lost = Math.max(0, count - this.repeats);
+    this.repeats = Math.max(0, this.repeats - count);
+    return lost;
   }
 
   /** The oldest records that fit into one event. The first is included whatever its size. */
