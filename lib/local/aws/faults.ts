@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { SECOND } from '../../core/clock.ts';
 import { UserError } from '../../core/errors.ts';
 
 /** The faults that the local AWS injects. Rates are from 0 to 1, and affect only the function's own requests. */
@@ -33,6 +34,24 @@ export interface Faults {
   readonly outages?: readonly string[];
 }
 
+/** Every fault that passes by itself, at a rate that a short test meets and that still lets work finish. */
+const ROUGH: Required<Omit<Faults, 'outages'>> = {
+  throttling: 0.08,
+  unprocessed: 0.4,
+  lostResponses: 0.04,
+  transactionConflict: 0.1,
+  kills: 0.02,
+  redelivery: 0.2,
+  rebatching: 0.3,
+  checkpointFallback: 0.05,
+  splits: 0.1,
+  droppedWakeUps: 0.1,
+  duplicateWakeUps: 0.2,
+  indexLag: 3 * SECOND,
+  aliasLag: 20 * SECOND,
+  ttlLag: 60 * SECOND,
+};
+
 const RATES = [
   'throttling',
   'unprocessed',
@@ -51,8 +70,17 @@ const FAULT_NAMES = [...RATES, ...LAGS, 'outages'];
 
 type Rate = (typeof RATES)[number];
 
+/** The faults that a user has asked for, by their rates or by the name of the mix. */
+export function readFaults(given: Faults | 'rough'): Faults {
+  if (given === 'rough') return ROUGH;
+  if (typeof given !== 'object' || given === null)
+    throw new UserError(`The faults must be 'rough' or an object of rates, not ${JSON.stringify(given)}.`);
+  checkFaults(given);
+  return given;
+}
+
 /** Refuses unknown faults and impossible amounts. A test with a misspelt fault would pass without testing it. */
-export function checkFaults({ outages: _outages, ...amounts }: Faults): void {
+function checkFaults({ outages: _outages, ...amounts }: Faults): void {
   for (const [name, amount = 0] of Object.entries(amounts)) {
     if (!FAULT_NAMES.includes(name))
       throw new UserError(`There is no fault "${name}". The faults are ${FAULT_NAMES.join(', ')}.`);
@@ -67,6 +95,8 @@ export function checkFaults({ outages: _outages, ...amounts }: Faults): void {
 /** Decides where the faults fall. The same seed gives the same series of decisions. */
 export class Chance {
   faults: Faults = {};
+  /** A Lambda that `kills` leaves alone in all its versions, by its ARN without a version. */
+  neverKilled?: string;
   /** How often anything has gone wrong, whether it was injected or not. */
   faultCount = 0;
   private draws = 0;

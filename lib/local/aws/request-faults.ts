@@ -18,7 +18,8 @@ export async function withRequestFaults(
   perform: () => Promise<unknown>,
 ): Promise<unknown> {
   if (chance.strikes('throttling')) throw throttlingError(chance, input);
-  const isKilled = chance.strikes('kills');
+  const isSpared = chance.neverKilled !== undefined && caller.lambda.startsWith(`${chance.neverKilled}:`);
+  const isKilled = !isSpared && chance.strikes('kills');
   if (isKilled) {
     caller.kill();
     if (chance.random() < KILLED_BEFORE_SHARE) throw HANG_UP;

@@ -36,7 +36,8 @@ export interface SimulateOptions extends FunctionOptions {
   readonly batchSize?: number;
   /** @default 1 */
   readonly shards?: number;
-  readonly faults?: Faults;
+  /** The rates of single faults, or `'rough'` for a mix of all but outages. @default none */
+  readonly faults?: Faults | 'rough';
   /** Decides where faults fall, and when in its minute a schedule fires. */
   readonly seed?: number;
 }

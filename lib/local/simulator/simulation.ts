@@ -13,7 +13,7 @@ import type { PendingTimer } from '../../engine/admin/timers.ts';
 import { CUTOFF_MARGIN_MS } from '../../engine/sources/stream/cutoff.ts';
 import { readWatermark } from '../../engine/sources/stream/watermark.ts';
 import type { Usage } from '../aws/dynamodb/meter.ts';
-import { checkFaults, type Faults } from '../aws/faults.ts';
+import { readFaults, type Faults } from '../aws/faults.ts';
 import { LocalAws } from '../aws/local-aws.ts';
 import { MAX_SHARDS } from '../aws/mapping.ts';
 import { createTables } from './create-tables.ts';
@@ -169,10 +169,12 @@ export class Simulation<Source = unknown> implements AsyncDisposable {
     return new Date(this.aws.timeline.now());
   }
 
-  /** Replaces the faults that the local AWS injects. */
-  async faults(faults: Faults): Promise<void> {
-    checkFaults(faults);
+  /** Replaces the faults that the local AWS injects. `'rough'` is a mix of all but outages. */
+  async faults(given: Faults | 'rough'): Promise<void> {
+    const faults = readFaults(given);
     this.aws.chance.faults = { ...faults, outages: faults.outages?.map((name) => this.table(name).name) };
+    // A killed OnDeploy rightly fails its deploy. Under the mix, that would fail a user's test before it began.
+    this.aws.chance.neverKilled = given === 'rough' ? this.fn.lambdaArn('onDeploy') : undefined;
   }
 
   async status(): Promise<Status> {

@@ -154,6 +154,7 @@ test.each<[string, SimulateOptions, string]>([
     'batchSize is 0, and must be a whole number from 1 to 10000.',
   ],
   ['half a shard', { ...copy, shards: 0.5 }, 'shards is 0.5, and must be a whole number from 1 to 16.'],
+  ['an unknown mix of faults', { ...copy, faults: 'hard' as never }, "must be 'rough' or an object"],
   ['an unknown fault', { ...copy, faults: { throtling: 1 } as never }, 'There is no fault "throtling".'],
   [
     'a rate above 1',
