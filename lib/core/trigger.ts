@@ -16,6 +16,8 @@ export interface Deployment extends Event {
 
 export interface Change extends Event {
   readonly kind: 'change';
+  /** The name of the table that changed. */
+  readonly source: string;
   readonly id: string;
   /** When the item changed, rounded down to the second. */
   readonly time: number;
@@ -28,6 +30,9 @@ export interface Change extends Event {
   readonly recreated?: Item;
 }
 
+/** A change as a failure or a parked batch holds it. Version 0.1.0 stored no source. */
+export type StoredChange = Omit<Change, 'source'> & { readonly source?: string };
+
 export interface TimerFiring extends Event, Timer {
   readonly kind: 'timer';
 }
@@ -38,6 +43,11 @@ export interface Timer {
   readonly due: number;
   /** The handler's context as JSON, if it gave one. */
   readonly context?: string;
+}
+
+/** Completes a stored change. One that names no source was stored by a function that had only `defaultSource`. */
+export function restoreChange(stored: StoredChange, defaultSource: string): Change {
+  return { ...stored, source: stored.source ?? defaultSource };
 }
 
 /** The handler that a trigger calls, by its name in a script. */

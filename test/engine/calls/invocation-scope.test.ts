@@ -27,7 +27,9 @@ test('calls that waited for a permit do not start once those before them have us
   } as unknown as InvocationScopeOptions);
 
   const outcomes = await Promise.all(
-    ['a', 'b', 'c', 'd'].map((id) => scope.call({ kind: 'change', eventId: id, id, time: 0 })),
+    ['a', 'b', 'c', 'd'].map((id) =>
+      scope.call({ kind: 'change', eventId: id, source: 'source', id, time: 0 }),
+    ),
   );
   scope.end();
   expect(outcomes.map(({ kind }) => kind)).toEqual(['done', 'done', 'interrupted', 'interrupted']);

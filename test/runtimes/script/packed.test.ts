@@ -22,6 +22,7 @@ const trigger: fc.Arbitrary<Trigger> = fc.oneof(
   fc.record({
     kind: fc.constant('change' as const),
     eventId: fc.string(),
+    source: fc.string(),
     id: fc.string({ unit: 'binary' }),
     time: fc.maxSafeNat(),
     expired: maybe(fc.constant(true)),
@@ -53,7 +54,14 @@ test('triggers cross to a thread whole, with their attributes in order', () => {
 });
 
 test("an update's old image can be left behind, but never a delete's", () => {
-  const deletion = { kind: 'change', eventId: 'e', id: 'a', time: 0, previous: { n: { N: '1' } } } as const;
+  const deletion = {
+    kind: 'change',
+    eventId: 'e',
+    source: 's',
+    id: 'a',
+    time: 0,
+    previous: { n: { N: '1' } },
+  } as const;
   const update = { ...deletion, item: { n: { N: '2' } } };
   expect(cross([update, deletion], false)).toEqual([{ ...update, previous: undefined }, deletion]);
 });

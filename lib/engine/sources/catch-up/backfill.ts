@@ -56,6 +56,7 @@ function changesFor({ revision, tables, host }: InvocationScope, job: Job, items
     .map((item) => ({
       kind: 'change',
       eventId: `scan ${job.since} ${contentHash(item)}`,
+      source: source.name,
       id: idOf(source, item),
       time,
       item,

@@ -1,6 +1,6 @@
-import type { Change } from '../../../core/trigger.ts';
+import { restoreChange, type StoredChange } from '../../../core/trigger.ts';
 import type { InvocationScope } from '../../calls/invocation-scope.ts';
-import type { Control } from '../../state/control.ts';
+import { sourceSchema, type Control } from '../../state/control.ts';
 import { keyOfRow, number, numberIn } from '../../state/rows.ts';
 import { deliverChanges } from '../stream/changes.ts';
 import { oldestParkedBatch } from '../stream/parking.ts';
@@ -19,8 +19,9 @@ export async function deliverParkedBatch(
   const row = await oldestParkedBatch(scope.state, job.since);
   if (!row) return 'done';
   const doneBefore = numberIn(row, 'done') ?? 0;
-  const batch = await scope.state.payloadOf<Change[]>(row);
-  const changes = batch.slice(doneBefore);
+  const batch = await scope.state.payloadOf<StoredChange[]>(row);
+  const source = sourceSchema(scope.revision).name;
+  const changes = batch.slice(doneBefore).map((stored) => restoreChange(stored, source));
   const done = await deliverChanges(scope, changes, {
     watermarked: control.watermarked === true,
     mayHaveCrashed: true,

@@ -1,9 +1,11 @@
 import type { Item } from '../../../core/items/item.ts';
+import { restoreChange } from '../../../core/trigger.ts';
 import { doneCount } from '../../calls/batch.ts';
 import { runBatchWithCrashMarker } from '../../calls/crash-marker.ts';
 import type { Task } from '../../calls/deliver.ts';
 import { FAILURES, summaryOf, triggerOf } from '../../calls/failures.ts';
 import type { InvocationScope } from '../../calls/invocation-scope.ts';
+import { sourceSchema } from '../../state/control.ts';
 import { keyOfRow, rowKey } from '../../state/rows.ts';
 import { moveWatermark, readCurrent } from '../stream/watermark.ts';
 import { readProgress, saveProgress, type Job } from './jobs.ts';
@@ -41,8 +43,9 @@ export async function deliverReplayPage(scope: InvocationScope, job: Job): Promi
  * failure, and an older image must not follow a newer one.
  */
 async function taskFor(scope: InvocationScope, row: Item): Promise<Task> {
-  const original = await triggerOf(scope.state, row);
-  if (original.kind === 'timer') return { trigger: original };
+  const stored = await triggerOf(scope.state, row);
+  if (stored.kind === 'timer') return { trigger: stored };
+  const original = restoreChange(stored, sourceSchema(scope.revision).name);
   const item = await readCurrent(scope, original.id);
   const trigger = item
     ? { ...original, item, expired: undefined }

@@ -22,6 +22,7 @@ export function toChange(source: TableSchema, record: StreamRecord): Change {
   return {
     kind: 'change',
     eventId: record.eventID,
+    source: source.name,
     id: idOf(source, Keys),
     time: timeOf(record),
     item: NewImage,
