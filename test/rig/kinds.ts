@@ -37,6 +37,15 @@ export function resourceKinds(
       if (!old) await aws.dynamodb.handle('CreateTable', { ...definition, BillingMode: 'PAY_PER_REQUEST' });
       if (!isDeepStrictEqual(StreamSpecification, old?.StreamSpecification))
         aws.dynamodb.setStream(TableName, StreamSpecification?.StreamViewType);
+      const { TimeToLiveSpecification } = resource.props;
+      if (!isDeepStrictEqual(TimeToLiveSpecification, old?.TimeToLiveSpecification))
+        await aws.dynamodb.handle('UpdateTimeToLive', {
+          TableName,
+          TimeToLiveSpecification: TimeToLiveSpecification ?? {
+            ...old.TimeToLiveSpecification,
+            Enabled: false,
+          },
+        });
       const StreamArn = aws.dynamodb.table(TableName).stream?.arn;
       resource.attributes = { Arn: arn('dynamodb', `table/${TableName}`), ...(StreamArn && { StreamArn }) };
     },
