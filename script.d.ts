@@ -81,6 +81,10 @@ declare namespace Eventing {
     keyspace: { bucket_name: string; scope_name: string; collection_name: string };
     /** The key attributes by name. */
     key: Record<string, any>;
+    /** The same each time this change is delivered, and different for every other change. */
+    readonly eventId: string;
+    /** When the document changed, rounded down to the second. In a backfill, when the document was read. */
+    readonly time: Date;
     /** The document before this change. Undefined for a new one, and in a backfill. */
     readonly previous: Doc | undefined;
   }

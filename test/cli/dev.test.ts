@@ -267,3 +267,10 @@ test('says that its port is in use', async () => {
   const { port } = new URL(await serve((_, response) => response.end()));
   expect((await tablewake('dev', 'f.js', '--port', port)).stderr).toContain(`Port ${port} is in use`);
 });
+
+test('a write through the endpoint is a change with an id and a time', async () => {
+  const script = `function OnUpdate(doc, meta) { log('saw', meta.eventId, 'at', meta.time.toISOString()); }`;
+  await using dev = await startDev(['see.js'], { cwd: workIn({ 'see.js': script }) });
+  await plainClient(dev.endpoint).put({ TableName: 'source', Item: { _id: 'a' } });
+  expect(await dev.next(/saw .*Z/)).toMatch(/saw [\w-]{36} at \d{4}-.*\.000Z/);
+});

@@ -7,6 +7,16 @@ import { couchbaseExport, json, serve, tablewake, workIn } from './support.ts';
 
 const COPY = 'function OnUpdate(doc, meta) { dst[meta.id] = doc; }';
 
+test('each document is a change with an id and a time', async () => {
+  workIn({
+    'f.js': `function OnUpdate(doc, meta) { dst[meta.eventId] = { time: meta.time.getTime() }; }`,
+    'd.json': [{ id: 'a' }, { id: 'b' }],
+  });
+  const { changes } = await json('run', 'f.js', '--data', 'd.json');
+  const created = { table: 'dst', after: { time: expect.any(Number) } };
+  expect(changes).toMatchObject([created, created]);
+});
+
 test('runs a bare script at once, and tells what changed, the logs, timers and failures', async () => {
   workIn({
     'f.js': `function OnUpdate(order, meta) {

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createServer } from 'node:http';
+import { createServer, type IncomingHttpHeaders } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { onTestFinished } from 'vitest';
 
@@ -8,14 +8,14 @@ export interface Api {
   /** The paths that were asked for, in order. */
   readonly paths: string[];
   /** Decides each answer. It may give a status, and may take its time. */
-  answer: (path: string) => unknown;
+  answer: (path: string, headers: IncomingHttpHeaders) => unknown;
 }
 
 /** A server for a URL binding, which closes when the test ends. */
 export async function startApi(): Promise<Api> {
-  const server = createServer(({ url: path = '' }, response) => {
+  const server = createServer(({ url: path = '', headers }, response) => {
     api.paths.push(path);
-    void Promise.resolve(api.answer(path)).then((status) =>
+    void Promise.resolve(api.answer(path, headers)).then((status) =>
       response.writeHead(typeof status === 'number' ? status : 200).end(),
     );
   });

@@ -104,10 +104,12 @@ export class ModuleRunner {
   }
 }
 
-function metaOf(source: TableSchema, { id, item, previous, expired }: Change): object {
+function metaOf(source: TableSchema, { id, eventId, time, item, previous, expired }: Change): object {
   const meta = {
     id,
     key: keyValues(source, id, moduleCodec),
+    eventId,
+    time: new Date(time),
     previous: previous && toDocument(source, previous, moduleCodec),
   };
   return item ? meta : { ...meta, expired: expired === true };

@@ -12,6 +12,10 @@ export interface ItemMeta {
 }
 
 export interface UpdateMeta<T> extends ItemMeta {
+  /** The same each time this change is delivered, and different for every other change. */
+  readonly eventId: string;
+  /** When the item changed, rounded down to the second. In a backfill, when the item was read. */
+  readonly time: Date;
   /** The item before this change. Undefined for a new item, and in a backfill. */
   readonly previous: T | undefined;
 }

@@ -28,11 +28,14 @@ class Meta {
   static readonly #defineCas = lazy('cas', (meta: Meta) =>
     casOf(meta.#change.item ?? meta.#change.previous ?? {}),
   );
-  // Scripts store and log their meta. `previous` is not enumerable, so that a whole document does not go with it.
+  // Scripts store and log their meta. These are not enumerable, so that neither a whole document nor fields
+  // that Couchbase lacks go with it. They sit on the prototype, and so cost nothing until they are read.
   static {
     const previous = (meta: Meta): unknown =>
       meta.#change.previous && toDocument(meta.#table, meta.#change.previous, scriptCodec);
     lazy('previous', previous, false)(Meta.prototype);
+    lazy('eventId', (meta: Meta) => meta.#change.eventId, false)(Meta.prototype);
+    lazy('time', (meta: Meta) => new Date(meta.#change.time), false)(Meta.prototype);
   }
   [field: string]: unknown;
 

@@ -6,13 +6,14 @@ import { revision, type Scene } from './case.ts';
 import { catchUp } from './catch-up.ts';
 import { data } from './data.ts';
 import { delivery } from './delivery.ts';
+import { eventIds } from './event-ids.ts';
 import { failures } from './failures.ts';
 import { lifecycle } from './lifecycle.ts';
 import { ownWrites } from './own-writes.ts';
 import { timerFaults } from './timer-faults.ts';
 import { timers } from './timers.ts';
 
-const table = { lifecycle, delivery, failures, ownWrites, data, catchUp, timers, timerFaults };
+const table = { lifecycle, delivery, eventIds, failures, ownWrites, data, catchUp, timers, timerFaults };
 
 describe.each(['script', 'module'] as const)('%s', (runtime) => {
   describe.each(Object.entries(table))('%s', (_topic, cases) => {

@@ -34,6 +34,18 @@ async function world(handle: (event: never, environment: Environment) => unknown
 const valuesOf = ({ Records }: DynamoDBStreamEvent) =>
   Records.map(({ dynamodb }) => Number(dynamodb!.NewImage!['v']!.N));
 
+test('the ids of stream records differ between tables, even for equal writes at the same place', async () => {
+  const { aws } = await world();
+  const ids: string[] = [];
+  for (const TableName of ['first', 'second']) {
+    const { stream } = await aws.dynamodb.createTable(schemaFor(TableName), 'NEW_AND_OLD_IMAGES');
+    stream!.read(({ json }) => ids.push(JSON.parse(json).eventID));
+    for (const N of ['1', '2', '1'])
+      await aws.dynamodb.handle('PutItem', { TableName, Item: { _id: { S: 'a' }, v: { N } } });
+  }
+  expect(new Set(ids).size).toBe(6);
+});
+
 describe('the stream and its mapping', () => {
   test('a write that changes nothing makes no record', async () => {
     const { stream, put, send } = await world();

@@ -24,7 +24,7 @@ test('handlers get the action, the document and its meta', async () => {
   await sim.advance(60_000);
   await sim.resume();
   await sim.settle();
-  const meta = { id: 'a', key: { _id: 'a' } };
+  const meta = { id: 'a', key: { _id: 'a' }, eventId: expect.any(String), time: expect.any(Date) };
   expect(calls).toEqual([
     ['deploy', false],
     [{ n: 1 }, meta],
@@ -34,6 +34,20 @@ test('handlers get the action, the document and its meta', async () => {
     [{ n: 3 }, meta],
     [{ ...meta, previous: { n: 3 }, expired: false }],
   ]);
+});
+
+test('a meta can be stored', async () => {
+  const sim = await deployed({
+    bindings: { dst },
+    definition: defineFunction(
+      { source: table(), bindings: { dst: writableTable() } },
+      { onUpdate: (_doc, meta, { dst }) => dst.put(meta.id, meta) },
+    ),
+  });
+  await sim.source.put('a', {});
+  await sim.settle();
+  const time = expect.stringMatching(/^\d{4}-.*\.000Z$/);
+  expect(await sim.table('dst').get('a')).toMatchObject({ id: 'a', eventId: expect.any(String), time });
 });
 
 test("onDeploy reads its own writes, and a handler's unawaited write is still stored", async () => {

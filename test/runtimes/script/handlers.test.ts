@@ -29,6 +29,20 @@ test('the entry points get what Couchbase passes, with key and previous', async 
   ]);
 });
 
+test('eventId and time are left out when a meta is logged, copied or listed, even once they are read', async () => {
+  const sim = await deployed({
+    script: `function OnUpdate(doc, meta) {
+      log(typeof meta.eventId, meta.time instanceof Date, meta.time === meta.time);
+      const listed = [];
+      for (const name in meta) listed.push(name);
+      log(/eventId|time/.test(JSON.stringify([meta, { ...meta }, listed])));
+    }`,
+  });
+  await sim.source.put('a', {});
+  await sim.settle();
+  expect(await sim.logs()).toEqual(['string true true', 'false']);
+});
+
 test('a meta can be changed and passed back, and only self_recursion triggers the function', async () => {
   const sim = await deployed({
     bindings: { src },
