@@ -8,7 +8,7 @@ export const LAYERS = {
   '': [['infra'], ['functions'], ['lib']],
   'lib/': [['cli'], ['local'], ['tooling'], ['runtimes'], ['engine'], ['sql'], ['io'], ['core']],
   'lib/local/': [['dev'], ['simulator'], ['aws']],
-  'lib/tooling/': [['load'], ['check', 'bundle', 'data']],
+  'lib/tooling/': [['load'], ['traits'], ['check', 'bundle', 'data']],
   'lib/runtimes/': [
     ['script', 'module'],
     ['bindings', 'threads'],

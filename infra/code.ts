@@ -43,7 +43,7 @@ function moduleCode(path: string, environment: ExportedProps['environment']): Co
   const { declaration, crash } = readDeclaration(path, { ...process.env, NODE_OPTIONS: '', ...environment });
   const warning = `Importing ${path} failed at synth, so its bindings are unchecked, and its source is read-only unless it is bound read-write. If it fails in Lambda too, so will the deploy. ${crash}`;
   return {
-    toCheck: { kind: 'module', declaration },
+    toCheck: { kind: 'module', file: path, declaration },
     toBundle: { module: path },
     sourceAccess: declaration?.source.kind === 'writableTable' ? 'rw' : 'r',
     warnings: declaration ? [] : [warning],

@@ -19,6 +19,11 @@ import type { CouchbaseExportProps, EventingFunctionProps } from './props.ts';
 import { createStateTable } from './tables.ts';
 import { Workers } from './workers.ts';
 
+const STATEFUL_SOURCE =
+  'The handlers may both read and write the source table, or use a counter, insert, CAS, update or mutateIn on it, so its items may be written in transactions. ' +
+  "An application's plain write that meets one fails with TransactionConflictException, which the JavaScript SDK does not retry. " +
+  'Keep that state in another table, or make every writer of the source retry that error and acknowledge this warning.';
+
 /** Handlers for a table's changes and for timers, which go live only once their OnDeploy has succeeded. */
 export class EventingFunction extends Construct implements IGrantable, IConnectable {
   /** Deploys a function as Couchbase exported it, with its code, bindings and settings. */
@@ -44,6 +49,8 @@ export class EventingFunction extends Construct implements IGrantable, IConnecta
     const plan = withPathInErrors(this.node.path, () => planFunction(this, props));
     const { spec } = plan;
     for (const warning of plan.warnings) Annotations.of(this).addWarningV2('tablewake:check', warning);
+    if (plan.hasStatefulSource)
+      Annotations.of(this).addWarningV2('tablewake:statefulSource', STATEFUL_SOURCE);
     warnOfCrowdedStream(this, spec.source.streamArn);
 
     acknowledge(this, 'runtime');

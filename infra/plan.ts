@@ -12,7 +12,7 @@ import { fingerprint, namesSecret } from './fingerprint.ts';
 import { joinNeighbours } from './neighbours.ts';
 import { checkLambdaOptions, givenBindings, givenSettings, nameOf } from './options.ts';
 import type { EventingFunctionProps } from './props.ts';
-import { refuseForeignTable, streamOf } from './tables.ts';
+import { identityOf, refuseForeignTable, streamOf } from './tables.ts';
 
 /** What the construct is to create, for props that have passed every check. */
 export interface FunctionPlan {
@@ -25,6 +25,8 @@ export interface FunctionPlan {
   /** The tables that handlers can also write. */
   readonly writes: readonly ITable[];
   readonly warnings: readonly string[];
+  /** Whether the source is one of the spec's stateful tables. */
+  readonly hasStatefulSource: boolean;
 }
 
 export function planFunction(scope: Construct, props: ExportedProps): FunctionPlan {
@@ -47,13 +49,17 @@ export function planFunction(scope: Construct, props: ExportedProps): FunctionPl
   const id = codeId(code.toBundle);
   joinNeighbours({ scope, name, source: props.source, writes });
 
+  const identities = new Map([props.source, ...reads].map((table) => [table.tableName, identityOf(table)]));
+  const identityOfName = (table: string): string => identities.get(table) ?? table;
   const spec = buildSpec(checked, {
     name,
     codeId: fingerprint(scope, id, props.environment),
     source: { table: props.source.tableName, streamArn },
+    identityOf: identityOfName,
   });
+  const hasStatefulSource = spec.traits.statefulTables.map(identityOfName).includes(identityOf(props.source));
   const warnings = [...code.warnings, ...checked.warnings.map(formatFinding)];
-  return { spec, code: code.toBundle, codeId: id, reads, writes, warnings };
+  return { spec, code: code.toBundle, codeId: id, reads, writes, warnings, hasStatefulSource };
 }
 
 function accessibleTables(

@@ -39,6 +39,10 @@ export interface Bundle {
 
 const here = (path: string) => JSON.stringify(fileURLToPath(new URL(path, import.meta.url)));
 
+/** The text of a module whose default export is the workload. */
+export const moduleEntry = (workload: Workload) =>
+  `export { ${workload} as default } from ${here('modules.ts')};`;
+
 /** tablewake's is the bundle that the construct ships. A peer's is made by esbuild with the same options. */
 export async function bundleFor(contender: Contender, workload: Workload, folder: string): Promise<Bundle> {
   const outdir = join(folder, `${contender}-${workload}`);
@@ -48,7 +52,7 @@ export async function bundleFor(contender: Contender, workload: Workload, folder
   if (contender === 'script')
     bundleWorkers({ script: { source: scripts[workload], file: 'bench.js' } }, outdir);
   else if (contender === 'module') {
-    writeFileSync(entry, `export { ${workload} as default } from ${here('modules.ts')};`);
+    writeFileSync(entry, moduleEntry(workload));
     bundleWorkers({ module: entry }, outdir);
   } else {
     writeFileSync(

@@ -1,29 +1,55 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import type { Item } from '../../lib/core/items/item.ts';
 import { resolveSettings } from '../../lib/core/spec/settings.ts';
-import type { FunctionSpec } from '../../lib/core/spec/spec.ts';
+import type { BindingSpecs, CodeTraits, FunctionSpec, Runtime } from '../../lib/core/spec/spec.ts';
 import type { StoredControl } from '../../lib/engine/state/control.ts';
 import { row } from '../../lib/engine/state/rows.ts';
-import type { Workload } from './workloads.ts';
+import { codeTraits } from '../../lib/tooling/traits/traits.ts';
+import { moduleEntry } from './contenders.ts';
+import { scripts, type Workload } from './workloads.ts';
 
 export const CODE = 'bench';
 export const SEGMENTS = [0, 1, 2, 3];
 const SINCE = Date.now();
 
-/** The control row as the state machine leaves it for the Lambda that a workload invokes. */
-export function controlRow(runtime: 'script' | 'module', workload: Workload, endpoint: string): Item {
+/** The spec of a workload, with the traits that the construct would find in its code. */
+export function specOf(runtime: Runtime, workload: Workload, endpoint: string): FunctionSpec {
   const table = (name: string, access: 'r' | 'rw') => ({ kind: 'table', table: name, access }) as const;
-  const spec: FunctionSpec = {
+  const bindings: BindingSpecs = {
+    lookup: table('lookup', 'r'),
+    output: table('output', 'rw'),
+    hook: { kind: 'url', url: `${endpoint}/hook` },
+    ...(runtime === 'script' && { source: table('source', 'rw') }),
+  };
+  return {
     name: 'bench',
     code: CODE,
     source: { table: 'source', streamArn: 'stream' },
-    bindings: {
-      lookup: table('lookup', 'r'),
-      output: table('output', 'rw'),
-      hook: { kind: 'url', url: `${endpoint}/hook` },
-      ...(runtime === 'script' && { source: table('source', 'rw') }),
-    },
+    bindings,
     settings: resolveSettings(runtime, {}),
+    traits: traitsOf(runtime, workload, bindings),
   };
+}
+
+function traitsOf(runtime: Runtime, workload: Workload, bindings: BindingSpecs): CodeTraits {
+  const tables = { bindings, sourceTable: 'source' };
+  if (runtime === 'script')
+    return codeTraits({ code: { kind: 'script', source: scripts[workload] }, ...tables });
+  const folder = mkdtempSync(join(tmpdir(), 'tablewake-bench-'));
+  try {
+    const file = join(folder, 'entry.ts');
+    writeFileSync(file, moduleEntry(workload));
+    return codeTraits({ code: { kind: 'module', file }, ...tables });
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+/** The control row as the state machine leaves it for the Lambda that a workload invokes. */
+export function controlRow(runtime: Runtime, workload: Workload, endpoint: string): Item {
+  const spec = specOf(runtime, workload, endpoint);
   const schemas = ['source', 'lookup', 'output'].map((name) => [
     name,
     { name, partitionKey: { name: 'id', type: 'S' }, indexes: [] },

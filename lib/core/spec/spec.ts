@@ -9,6 +9,24 @@ export interface FunctionSpec {
   readonly source: SourceSpec;
   readonly bindings: BindingSpecs;
   readonly settings: Settings;
+  readonly traits: CodeTraits;
+}
+
+/** What the function's code may do, as tooling/traits works it out before the code runs. */
+export interface CodeTraits {
+  /**
+   * Names of the tables in which a change or timer call may write an item that it has read, or use a counter, insert,
+   * CAS, update or mutateIn. Sorted by the names of their bindings. Empty means the function is stateless and pays
+   * for no receipts.
+   */
+  readonly statefulTables: readonly string[];
+  /** The code may reach other systems without its bindings. Always false for a script. */
+  readonly mayHaveOwnClients: boolean;
+  /**
+   * False only if every increment/decrement in the code is a statement whose result is discarded, or is what a
+   * module's handler returns to the engine.
+   */
+  readonly readsTotals: boolean;
 }
 
 export interface SourceSpec {

@@ -1,12 +1,10 @@
 // Turns a user's code into a deployable revision, for `simulate()`, `run` and `dev` alike.
 import type { BindingSpec, BindingSpecs, FunctionSpec, Settings, SourceSpec } from '../../core/spec/spec.ts';
-import { checkDefinition } from '../../runtimes/module/check.ts';
 import {
   buildSpec,
   checkFunction,
   codeIdWithEnvironment,
   type CheckedFunction,
-  type CodeToCheck,
 } from '../../tooling/load/build-spec.ts';
 import { exportedScript, pickFunction, type Entry } from '../../tooling/load/entry.ts';
 import { exportBindings } from '../../tooling/load/export-bindings.ts';
@@ -43,7 +41,7 @@ export function prepare(input: LocalInput): Prepared {
   const { secrets, settings, environment } = input;
   const { entry, exported } = chooseFunction(input);
   const bindings = exported ? overExport(exported, input.bindings, secrets) : input.bindings;
-  const checked = checkFunction({ code: codeToCheck(entry), bindings, settings, exported });
+  const checked = checkFunction({ code: entry, bindings, settings, exported });
   return { ...checked, entry, exported, secrets, environment };
 }
 
@@ -77,11 +75,6 @@ function chooseFunction(input: LocalInput): Pick<Prepared, 'entry' | 'exported'>
   if (entry.kind !== 'export') return { entry, exported: inherited };
   const exported = pickFunction(entry, input.function);
   return { entry: exportedScript(entry.file, exported), exported };
-}
-
-function codeToCheck(entry: LocalEntry): CodeToCheck {
-  if (entry.kind !== 'definition') return entry;
-  return { kind: 'module', declaration: checkDefinition(entry.definition).declaration };
 }
 
 function overExport(fn: ExportedFunction, given: BindingSpecs, secrets: LocalSecrets): BindingSpecs {

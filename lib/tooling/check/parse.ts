@@ -32,6 +32,17 @@ export function parseScript(source: string): Parsed {
   };
 }
 
+/** Parses JavaScript as an ES module. The result is undefined if it is none, or is nested too deeply. */
+export function parseModule(source: string): ParsedScript | undefined {
+  try {
+    const program = parse(source, { ecmaVersion: 'latest', sourceType: 'module', ranges: true });
+    return new ParsedScript(program as Program);
+  } catch (error) {
+    if (error instanceof SyntaxError || isOutOfStack(error)) return undefined;
+    throw error;
+  }
+}
+
 /** The text of each token up to the first that cannot be read. Strings keep their quotes. */
 export function* tokenTexts(source: string): Iterable<string> {
   try {

@@ -20,6 +20,7 @@ export class ParsedScript {
   constructor(program: Program) {
     const { scopes, globalScope } = analyze(program, {
       ecmaVersion: 2025,
+      sourceType: program.sourceType,
       ignoreEval: true,
       fallback: 'iteration',
     });

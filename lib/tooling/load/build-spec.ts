@@ -14,10 +14,11 @@ import type {
   SourceSpec,
 } from '../../core/spec/spec.ts';
 import { checkBindingValues } from '../../engine/lifecycle/check-bindings.ts';
-import { checkDeclaredBindings } from '../../runtimes/module/check.ts';
-import type { Declaration } from '../../runtimes/module/define.ts';
+import { checkDeclaredBindings, checkDefinition } from '../../runtimes/module/check.ts';
+import type { Declaration, Definition } from '../../runtimes/module/define.ts';
 import { assertScript, checkBindingNames, type Finding } from '../check/check.ts';
-import type { ScriptEntry } from './entry.ts';
+import { codeTraits } from '../traits/traits.ts';
+import type { ModuleEntry, ScriptEntry } from './entry.ts';
 import type { ExportedFunction } from './export.ts';
 
 export interface FunctionInput {
@@ -32,10 +33,14 @@ export interface FunctionInput {
 }
 
 /** Without a module's declaration, its bindings are compared with it only when the module is deployed. */
-export type CodeToCheck = ScriptEntry | { readonly kind: 'module'; readonly declaration?: Declaration };
+export type CodeToCheck =
+  | ScriptEntry
+  | (ModuleEntry & { readonly declaration?: Declaration })
+  | { readonly kind: 'definition'; readonly definition: Definition };
 
 /** A function that has passed every check that needs no table. */
 export interface CheckedFunction {
+  readonly code: CodeToCheck;
   readonly runtime: Runtime;
   readonly bindings: BindingSpecs;
   readonly settings: Settings;
@@ -50,8 +55,9 @@ export function checkFunction(input: FunctionInput): CheckedFunction {
   checkBindingValues(withoutPlaceholders(input));
   const warnings = checkCode(code, bindings);
   const given = Object.entries(input.settings ?? {}).filter(([, value]) => value !== undefined);
-  const settings = resolveSettings(code.kind, { ...exported?.settings, ...Object.fromEntries(given) });
-  return { runtime: code.kind, bindings, settings, keyspace: exported?.keyspace, warnings };
+  const runtime = code.kind === 'script' ? 'script' : 'module';
+  const settings = resolveSettings(runtime, { ...exported?.settings, ...Object.fromEntries(given) });
+  return { code, runtime, bindings, settings, keyspace: exported?.keyspace, warnings };
 }
 
 /** The parts of a spec that depend on where the function is deployed. */
@@ -60,9 +66,13 @@ export interface Placement {
   /** It must cover the environment variables too: see `codeIdWithEnvironment`. */
   readonly codeId: string;
   readonly source: SourceSpec;
+  /** Gives equal texts for two names of one table. Only at synth can a table have more than one. */
+  readonly identityOf?: (table: string) => string;
 }
 
-export function buildSpec(checked: CheckedFunction, { name, codeId, source }: Placement): FunctionSpec {
+export function buildSpec(checked: CheckedFunction, placement: Placement): FunctionSpec {
+  const { name, codeId, source, identityOf } = placement;
+  const { code, bindings, settings } = checked;
   return {
     name,
     code: codeId,
@@ -71,8 +81,9 @@ export function buildSpec(checked: CheckedFunction, { name, codeId, source }: Pl
       streamArn: source.streamArn,
       keyspace: source.keyspace ?? checked.keyspace,
     },
-    bindings: checked.bindings,
-    settings: checked.settings,
+    bindings,
+    settings,
+    traits: codeTraits({ code, bindings, sourceTable: source.table, identityOf }),
   };
 }
 
@@ -99,6 +110,7 @@ function withoutPlaceholders({ bindings, isPlaceholder }: FunctionInput): Bindin
 function checkCode(code: CodeToCheck, bindings: BindingSpecs): Finding[] {
   if (code.kind === 'script') return assertScript(code.source, { file: code.file, bindings });
   checkBindingNames('module', Object.keys(bindings));
-  if (code.declaration) checkDeclaredBindings(code.declaration, bindings);
+  const { declaration } = code.kind === 'definition' ? checkDefinition(code.definition) : code;
+  if (declaration) checkDeclaredBindings(declaration, bindings);
   return [];
 }

@@ -47,6 +47,7 @@ test('an export becomes a spec, and only the settings that are given replace its
       timeoutMs: 5000,
       onDeployTimeoutMs: 1000,
     }),
+    traits: { statefulTables: [], mayHaveOwnClients: false, readsTotals: false },
   });
 });
 
@@ -60,7 +61,10 @@ test('a binding that is omitted needs no table, and a URL without a secret has n
 });
 
 test('a URL is checked unless it is a placeholder', () => {
-  const input = { code: { kind: 'module' }, bindings: { api: { kind: 'url', url: 'later' } } } as const;
+  const input = {
+    code: { kind: 'module', file: 'f.ts' },
+    bindings: { api: { kind: 'url', url: 'later' } },
+  } as const;
   expect(() => checkFunction(input)).toThrow('The binding api is not valid');
   expect(checkFunction({ ...input, isPlaceholder: () => true }).bindings).toEqual(input.bindings);
 });
