@@ -6,7 +6,7 @@
  */
 export const LAYERS = {
   '': [['infra'], ['functions'], ['lib']],
-  'lib/': [['cli'], ['local'], ['tooling'], ['runtimes'], ['engine'], ['sql'], ['io'], ['core']],
+  'lib/': [['cli'], ['local'], ['tooling'], ['runtimes'], ['engine'], ['io'], ['core']],
   'lib/local/': [['dev'], ['simulator'], ['aws']],
   'lib/tooling/': [['load'], ['traits'], ['check', 'bundle', 'data']],
   'lib/runtimes/': [
@@ -19,9 +19,6 @@ export const LAYERS = {
 
 /** What runs on AWS, or is meant for it, must work without local mode. */
 const WITHOUT_LOCAL_MODE = ['infra/', 'functions/', 'lib/cli/operate/'];
-
-/** The one known cycle: these files of the call pipeline name each other's types. */
-const CALL_PIPELINE = 'lib/engine/calls/{invocation-scope,call,call-operations,pending}.ts';
 
 function restriction(folder, forbidden) {
   const patterns = [
@@ -62,10 +59,7 @@ export default {
   // The example app imports the package by its name, as a user's would.
   ignorePatterns: ['infra/app.ts'],
   rules: { 'import/no-cycle': ['error', { ignoreTypes: false }] },
-  overrides: [
-    ...[...layers, ...awsOnly]
-      .filter(({ forbidden }) => forbidden.length > 0)
-      .map(({ folder, forbidden }) => restriction(folder, forbidden)),
-    { files: [CALL_PIPELINE], rules: { 'import/no-cycle': 'off' } },
-  ],
+  overrides: [...layers, ...awsOnly]
+    .filter(({ forbidden }) => forbidden.length > 0)
+    .map(({ folder, forbidden }) => restriction(folder, forbidden)),
 };

@@ -110,6 +110,7 @@ export function createDashboard(scope: Construct, name: string, alarms?: Functio
     graph('Gate', 'GatePassed', 'GateFailed', 'PausedByRollback'),
     graph('Delivered again or parked', 'Interrupted', 'Parked'),
     graph('Writes dropped for a newer one', 'DroppedWrites'),
+    graph('Commits refused for a conflict', 'Conflicts'),
   );
   return dashboard;
 }

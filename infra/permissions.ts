@@ -10,6 +10,7 @@ const ACTIONS = {
   query: ['Query'],
   scan: ['Scan'],
   write: ['PutItem', 'UpdateItem', 'DeleteItem', 'BatchWriteItem'],
+  check: ['ConditionCheckItem'],
 };
 
 export type Access = keyof typeof ACTIONS;

@@ -54,7 +54,7 @@ export function planFunction(scope: Construct, props: ExportedProps): FunctionPl
   const spec = buildSpec(checked, {
     name,
     codeId: fingerprint(scope, id, props.environment),
-    source: { table: props.source.tableName, streamArn },
+    source: { table: props.source.tableName, streamArn, regrouped: isRegrouped(props) ? true : undefined },
     identityOf: identityOfName,
   });
   const hasStatefulSource = spec.traits.statefulTables.map(identityOfName).includes(identityOf(props.source));
@@ -86,4 +86,9 @@ function refuseSecretValues(scope: Construct, bindings: BindingSpecs): void {
   throw new UserError(
     `The binding ${name} holds the value of a secret, which would be stored in the clear. Give the secret to Binding.url(), or use "environment".`,
   );
+}
+
+/** The factor may be a token, whose value is not known yet. */
+function isRegrouped({ parallelizationFactor = 1 }: EventingFunctionProps): boolean {
+  return parallelizationFactor !== 1;
 }

@@ -24,10 +24,11 @@ export function createStateTable(
     name,
     type: type === 'N' ? AttributeType.NUMBER : AttributeType.STRING,
   });
-  const { partitionKey, sortKey } = stateSchema('');
+  const { partitionKey, sortKey, ttlAttribute } = stateSchema('');
   const table = new Table(scope, 'State', {
     partitionKey: attribute(partitionKey),
     sortKey: sortKey && attribute(sortKey),
+    timeToLiveAttribute: ttlAttribute,
     billingMode: BillingMode.PAY_PER_REQUEST,
     encryption: encryptionKey ? TableEncryption.CUSTOMER_MANAGED : TableEncryption.AWS_MANAGED,
     encryptionKey,

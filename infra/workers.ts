@@ -7,6 +7,7 @@ import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
 import { VARIABLES } from '../lib/core/spec/deployment.ts';
 import { DEFAULT_MEMORY_MB, lambdaTimeouts } from '../lib/core/spec/settings.ts';
+import { isStateful } from '../lib/core/spec/spec.ts';
 import type { WorkerRole } from '../lib/engine/lifecycle/worker-roles.ts';
 import { LAMBDA_RUNTIME, workerAsset } from './assets.ts';
 import { acknowledge } from './exceptions.ts';
@@ -84,7 +85,8 @@ export class Workers extends Construct {
     // A backfill scans the source, and a replay reads it, whether or not handlers can.
     grantTable(role, props.source, ['get', 'scan']);
     for (const table of plan.reads) grantTable(role, table, ['get', 'query']);
-    for (const table of plan.writes) grantTable(role, table, ['write']);
+    const writing = isStateful(plan.spec) ? (['write', 'check'] as const) : (['write'] as const);
+    for (const table of plan.writes) grantTable(role, table, writing);
     for (const { secret } of Object.values(props.bindings ?? {})) secret?.grantRead(role);
     role.addToPolicy(
       allow(

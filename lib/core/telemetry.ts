@@ -13,6 +13,7 @@ export type Metric =
   | 'Failed'
   | 'Interrupted'
   | 'DroppedWrites'
+  | 'Conflicts'
   | 'Parked'
   | 'Lag'
   | 'TimersFired'

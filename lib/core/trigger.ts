@@ -46,7 +46,10 @@ export interface Timer {
 }
 
 /** Completes a stored change. One that names no source was stored by a function that had only `defaultSource`. */
-export function restoreChange(stored: StoredChange, defaultSource: string): Change {
+export function restoreChange<Stored extends StoredChange>(
+  stored: Stored,
+  defaultSource: string,
+): Stored & Change {
   return { ...stored, source: stored.source ?? defaultSource };
 }
 

@@ -34,6 +34,10 @@ export class Store {
         this.put(input.TableName, item);
         return input.ReturnValues ? { Attributes: item } : {};
       }
+      case 'TransactWriteItems':
+        for (const { Put, Update } of input.TransactItems)
+          this.handle(Put ? 'PutItem' : 'UpdateItem', Put ?? Update);
+        return {};
       case 'BatchGetItem': {
         const found = ([name, { Keys }]: [string, Json]) => [
           name,

@@ -18,9 +18,15 @@ export function recordRequests(sim: Simulation): AwsCall[] {
 export function writesTo(table: string, text = ''): Matcher {
   return ({ action, input, caller }) =>
     caller !== undefined &&
-    /^(Put|Update|Delete|BatchWrite)Item$/.test(action) &&
-    (input['TableName'] === table || table in Object(input['RequestItems'])) &&
+    /^((Put|Update|Delete|BatchWrite)Item|TransactWriteItems)$/.test(action) &&
+    tablesOf(input).includes(table) &&
     JSON.stringify(input).includes(text);
+}
+
+function tablesOf(input: AwsCall['input']): unknown[] {
+  const actions = (input['TransactItems'] ?? []) as Record<string, { TableName: string }>[];
+  const inTransaction = actions.flatMap((action) => Object.values(action).map(({ TableName }) => TableName));
+  return [input['TableName'], ...Object.keys(Object(input['RequestItems'])), ...inTransaction];
 }
 
 /** Runs `job` just before the first `times` requests that match. If it throws, that is the answer. */

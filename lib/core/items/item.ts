@@ -32,6 +32,8 @@ export interface KeySchema {
 
 export interface IndexSchema extends KeySchema {
   readonly name: string;
+  /** The index holds only some attributes of its items. */
+  readonly partial?: true;
 }
 
 /** A table as DynamoDB described it when the function last passed the gate. */

@@ -35,6 +35,8 @@ export interface SourceSpec {
   readonly streamArn: string;
   /** What a script sees as `meta.keyspace`. By default the bucket is named after the table. */
   readonly keyspace?: Keyspace;
+  /** Lambda runs several batches of a shard at once, so records that come again may be grouped differently. */
+  readonly regrouped?: true;
 }
 
 export interface Keyspace {
@@ -91,3 +93,9 @@ export interface Settings {
 
 /** Scripts are synchronous and see globals, as in Couchbase; modules come from `defineFunction`. */
 export type Runtime = 'script' | 'module';
+
+/** Every effect of a stateless function is safe to repeat, so it needs no receipts and no transactions. */
+export function isStateful({ traits }: FunctionSpec): boolean {
+  // A revision that version 0.1.0 stored has no traits.
+  return traits?.statefulTables.length > 0;
+}

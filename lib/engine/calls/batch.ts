@@ -1,81 +1,53 @@
-import { messageOf } from '../../core/errors.ts';
-import { deliver, type Delivered, type Task } from './deliver.ts';
+import type { LazyItem } from '../../core/items/lazy-item.ts';
+import type { Trigger } from '../../core/trigger.ts';
+import { timerPk } from '../state/timer-rows.ts';
+import { Call, type CallBatch } from './call.ts';
+import type { RunInput } from './exact/call-parts.ts';
+import { ExactBatch } from './exact/exact-batch.ts';
+import type { Ledger } from './exact/ledger.ts';
 import type { InvocationScope } from './invocation-scope.ts';
+import type { Outcome } from './run.ts';
 
-const MAX_CONCURRENT_ITEMS = 1000;
-/** How many items start in one turn of the event loop. They fill two BatchGetItems, or eight BatchWriteItems. */
-const ITEMS_PER_TURN = 200;
+/** Calls that run together, and share their reads and writes. */
+export class Batch implements CallBatch {
+  readonly exact?: ExactBatch;
 
-/** One entry for each task. It is undefined if the task must be delivered again. */
-export type BatchResult = (Delivered | undefined)[];
-
-interface Chains {
-  /** For each item, the index of its first task. */
-  readonly firsts: number[];
-  /** For each task, the index of its item's next task. */
-  readonly successors: (number | undefined)[];
-}
-
-/** Delivers tasks in order for each item, and concurrently across items. */
-export async function runBatch(scope: InvocationScope, tasks: readonly Task[]): Promise<BatchResult> {
-  const { firsts, successors } = chainByItem(tasks);
-  const result: BatchResult = tasks.map(() => undefined);
-  let itemsTaken = 0;
-  let firstUndone = Infinity;
-
-  /** Takes one item after another, and delivers each item's tasks in order. */
-  async function runItems(): Promise<void> {
-    while (itemsTaken < firsts.length) {
-      let index = firsts[itemsTaken];
-      itemsTaken++;
-      // Every task from the first undone one will come again, so starting a later one would only repeat it.
-      while (index !== undefined && index < firstUndone) {
-        try {
-          result[index] = await deliver(scope, tasks[index]!);
-        } catch (error) {
-          if (firstUndone === Infinity) reportInterruption(scope, error);
-          firstUndone = Math.min(firstUndone, index);
-        }
-        index = successors[index];
-      }
-    }
+  /** With a `ledger`, the calls are exact. The source of a stateless function's calls passes none. */
+  constructor(
+    readonly scope: InvocationScope,
+    ledger?: Ledger,
+  ) {
+    if (ledger) this.exact = new ExactBatch(scope, ledger);
   }
 
-  const runners: Promise<void>[] = [];
-  while (runners.length < MAX_CONCURRENT_ITEMS && itemsTaken < firsts.length) {
-    // Yielding lets the first calls' requests leave while the later calls start.
-    if (runners.length > 0 && runners.length % ITEMS_PER_TURN === 0) await scope.nextTurn();
-    runners.push(runItems());
+  /** Runs the handler once. Only an exact call has an `input`. */
+  call(trigger: Trigger, input?: RunInput): Promise<Outcome> {
+    const allowed = this.mayStart();
+    if (allowed === true) return this.start(trigger, input);
+    // The permit is checked again after the wait, as the calls that waited before this one may have used it up.
+    return Promise.resolve(allowed).then((yes) =>
+      yes ? this.call(trigger, input) : { kind: 'interrupted', error: this.scope.reasonToStop() },
+    );
   }
-  await Promise.all(runners);
-  return result;
-}
 
-/** Groups tasks by their item or timer, without an array for each group. */
-function chainByItem(tasks: readonly Task[]): Chains {
-  const firsts: number[] = [];
-  const successors: Chains['successors'] = tasks.map(() => undefined);
-  const latest = new Map<string, number>();
-  tasks.forEach(({ trigger }, index) => {
-    // The NUL keeps a timer's key apart from an item's id.
-    const key = trigger.kind === 'change' ? trigger.id : `\0${trigger.callback} ${trigger.reference}`;
-    const earlier = latest.get(key);
-    if (earlier === undefined) firsts.push(index);
-    else successors[earlier] = index;
-    latest.set(key, index);
-  });
-  return { firsts, successors };
-}
+  mayStart(): boolean | Promise<boolean> {
+    return this.scope.mayStart();
+  }
 
-/** How many tasks at the start of a batch are done. The checkpoint may move past just these. */
-export function doneCount(result: BatchResult): number {
-  const firstUndone = result.indexOf(undefined);
-  return firstUndone < 0 ? result.length : firstUndone;
-}
+  peekItem(cacheKey: string): LazyItem | undefined {
+    return this.exact ? this.exact.workspace.peek(cacheKey)?.value : this.scope.tables.peek(cacheKey);
+  }
 
-export function reportInterruption(scope: InvocationScope, error: unknown): void {
-  scope.host.telemetry.report('warn', 'Work was interrupted and will be delivered again', {
-    cause: messageOf(error),
-  });
-  scope.record('Interrupted');
+  peekTimer(callback: string, reference: string): boolean | undefined {
+    const row = this.peekItem(this.scope.timerAddress(timerPk(callback, reference)).cacheKey);
+    return row && row.item !== undefined;
+  }
+
+  private start(trigger: Trigger, input: RunInput | undefined): Promise<Outcome> {
+    return new Promise((resolve) => {
+      const call = new Call(this, trigger, input, resolve);
+      this.scope.track(call);
+      this.scope.handlers.run(call);
+    });
+  }
 }

@@ -1,29 +1,34 @@
 import { SECOND } from '../../core/clock.ts';
-import { ignore } from '../../core/deferred.ts';
 import { Interrupted } from '../../core/errors.ts';
-import type { Item } from '../../core/items/item.ts';
-import { CallOperations } from './call-operations.ts';
-import type { BatchHandle, CallHandle } from './handlers.ts';
-import { Pending } from './pending.ts';
-import type { InvocationScope } from './invocation-scope.ts';
 import type { SerializedError } from '../../core/serialized-error.ts';
 import { handlerOf, type Trigger } from '../../core/trigger.ts';
-
-export type Outcome =
-  | { readonly kind: 'done' }
-  | { readonly kind: 'failed'; readonly thrown: SerializedError; readonly timedOut?: boolean }
-  | { readonly kind: 'interrupted'; readonly error: unknown }
-  /** Another call of this function changed the item first, so this one must run again on `current`. */
-  | { readonly kind: 'stale'; readonly current: Item };
+import { DirectOperations } from './direct-operations.ts';
+import type { RunInput } from './exact/call-parts.ts';
+import type { ExactBatch } from './exact/exact-batch.ts';
+import { ExactOperations } from './exact/exact-operations.ts';
+import type { BatchHandle, CallHandle } from './handlers.ts';
+import type { InvocationScope } from './invocation-scope.ts';
+import { perform, type AsyncOperations, type ReadMessage, type ReadMode } from './operations.ts';
+import { Pending } from './pending.ts';
+import type { Outcome, Run } from './run.ts';
 
 const DONE: Outcome = { kind: 'done' };
 
+/** What a call needs of its batch. */
+export interface CallBatch extends BatchHandle {
+  readonly scope: InvocationScope;
+  /** Set if the function is stateful. */
+  readonly exact?: ExactBatch;
+}
+
 /** One run of one handler, from its start until its effects are stored. */
-export class Call implements CallHandle {
-  readonly operations: CallOperations;
+export class Call implements CallHandle, Run {
+  readonly operations: AsyncOperations;
+  private readonly exact?: ExactOperations;
   private readonly pending: Pending;
   /** How the handler ended. That becomes the outcome, unless one of its effects fails. */
   private returned?: Outcome;
+  private committing = false;
   private outcome?: Outcome;
   private controller?: AbortController;
   private spentMs = 0;
@@ -36,12 +41,18 @@ export class Call implements CallHandle {
    * call could land after one of the item's next call.
    */
   constructor(
-    readonly scope: InvocationScope,
+    readonly batch: CallBatch,
     readonly trigger: Trigger,
+    input: RunInput | undefined,
     private readonly onEnd: (outcome: Outcome) => void,
   ) {
-    this.pending = new Pending(this);
-    this.operations = new CallOperations(scope, this, this.pending);
+    const { scope, exact } = batch;
+    const pending = new Pending(this, scope.policy.effectOrder);
+    const direct = new DirectOperations(scope, this, pending);
+    if (exact && input)
+      this.exact = new ExactOperations({ ...input, batch: exact, run: this, pending, direct });
+    this.pending = pending;
+    this.operations = this.exact ?? direct;
     this.retriesAtStart = scope.requests.retryCount;
   }
 
@@ -49,8 +60,8 @@ export class Call implements CallHandle {
     return this.outcome !== undefined;
   }
 
-  get batch(): BatchHandle {
-    return this.scope;
+  get resumed(): boolean {
+    return this.exact?.resumed ?? false;
   }
 
   get signal(): AbortSignal {
@@ -59,32 +70,41 @@ export class Call implements CallHandle {
     return this.controller.signal;
   }
 
+  prefetch(read: ReadMessage): Promise<unknown> {
+    return this.exact?.prefetch(read) ?? perform(this.operations, read);
+  }
+
+  noteRead(table: string, id: string, mode: ReadMode, json: string | undefined): void {
+    this.exact?.noteRead(table, id, mode, json);
+  }
+
   finish(thrown: SerializedError | undefined): void {
     this.returned = thrown ? { kind: 'failed', thrown } : DONE;
-    if (this.pending.operations === 0) this.stop(this.returned);
+    if (this.pending.operations === 0) this.conclude(this.returned);
   }
 
   interrupt(error: unknown): void {
     this.stop({ kind: 'interrupted', error });
   }
 
-  /** Gives the call its outcome, unless it has one already. */
   stop(outcome: Outcome): void {
     if (this.outcome) return;
     this.outcome = outcome;
+    this.exact?.close(outcome);
     this.controller?.abort();
-    this.review();
+    this.onOperationEnd();
   }
 
-  /** Ends the call if nothing is left to wait for. `Pending` calls this whenever an operation ends. */
-  review(): void {
+  /** Ends the call if nothing is left to wait for. */
+  onOperationEnd(): void {
     const { outcome, returned, pending } = this;
+    const { scope } = this.batch;
     if (outcome && pending.effects === 0) {
-      if (this.scope.release(this)) this.onEnd(outcome);
-    } else if (returned && pending.operations === 0) {
+      if (scope.release(this)) this.onEnd(outcome);
+    } else if (returned && pending.operations === 0 && !this.committing) {
       // A module may have left code running that answers this operation with another, so it gets one more turn.
-      void this.scope.nextTurn().then(() => {
-        if (pending.operations === 0) this.stop(returned);
+      void scope.nextTurn().then(() => {
+        if (pending.operations === 0) this.conclude(returned);
       });
     }
   }
@@ -103,25 +123,30 @@ export class Call implements CallHandle {
   }
 
   async mayStart(): Promise<boolean> {
-    const allowed = await this.scope.mayStart();
-    if (!allowed) this.interrupt(this.scope.reasonToStop());
+    const { scope } = this.batch;
+    const allowed = await scope.mayStart();
+    if (!allowed) this.interrupt(scope.reasonToStop());
     return !this.stopped;
   }
 
-  effectsEnded(): Promise<void> {
-    return this.pending.after()?.catch(ignore) ?? Promise.resolve();
-  }
-
-  /** Counts `ms` toward the call's timeout, and stops the call once it has used up `limitMs`. */
-  charge(ms: number, limitMs: number): void {
+  /** Counts `ms` toward the call's timeout, and stops the call once that is used up. */
+  charge(ms: number): void {
     if (this.queues > 0) return;
     this.spentMs += ms;
-    if (this.spentMs < limitMs) return;
+    const { policy, requests } = this.batch.scope;
+    if (this.spentMs < policy.timeoutMs) return;
     // A call that was waiting for AWS while requests were being retried is not to blame for its timeout.
-    const { retryCount, lastRetriedError } = this.scope.requests;
-    const heldUp = retryCount > this.retriesAtStart && this.pending.operations > 0;
-    if (heldUp) this.interrupt(new Interrupted(`AWS held up the call: ${String(lastRetriedError)}`));
-    else this.stop({ kind: 'failed', thrown: timeoutOf(this.trigger, limitMs), timedOut: true });
+    const heldUp = requests.retryCount > this.retriesAtStart && this.pending.operations > 0;
+    if (heldUp) this.interrupt(new Interrupted(`AWS held up the call: ${String(requests.lastRetriedError)}`));
+    else this.stop({ kind: 'failed', thrown: timeoutOf(this.trigger, policy.timeoutMs), timedOut: true });
+  }
+
+  /** The handler and its operations have ended. In a stateful function, its last effects are still to be committed. */
+  private conclude(returned: Outcome): void {
+    if (!this.exact) return this.stop(returned);
+    if (this.committing) return;
+    this.committing = true;
+    void this.exact.end(returned.kind === 'failed').then(() => this.stop(returned));
   }
 }
 

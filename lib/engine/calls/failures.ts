@@ -2,6 +2,7 @@ import { digest } from '../../core/items/content.ts';
 import type { Item } from '../../core/items/item.ts';
 import { stringIn } from '../state/rows.ts';
 import type { StateTable } from '../state/state-table.ts';
+import type { JournalChunk, WithJournal } from './exact/journal.ts';
 import type { InvocationScope } from './invocation-scope.ts';
 import type { SerializedError } from '../../core/serialized-error.ts';
 import { handlerOf, type Change, type TimerFiring } from '../../core/trigger.ts';
@@ -18,11 +19,15 @@ export interface FailureSummary extends SerializedError {
   readonly revision: string;
 }
 
-/** Stores a failure with its whole trigger. The key comes from the event, so failing twice leaves one row. */
+/**
+ * Stores a failure with its whole trigger, and with the `journal` of the effects that a replay must not repeat. The key
+ * comes from the event, so failing twice leaves one row.
+ */
 export async function keepFailure(
   scope: InvocationScope,
   trigger: Change | TimerFiring,
   thrown: SerializedError,
+  journal?: readonly JournalChunk[],
 ): Promise<void> {
   const id = trigger.kind === 'change' ? trigger.id : trigger.reference;
   const handler = handlerOf(trigger);
@@ -36,7 +41,7 @@ export async function keepFailure(
   await scope.state.putWithPayload(
     { pk: FAILURES, sk: digest(trigger.eventId) },
     { failure: { S: JSON.stringify(summary) } },
-    trigger,
+    { ...trigger, journal } satisfies WithJournal<Change | TimerFiring>,
   );
   scope.host.telemetry.report('error', `${handler} failed`, { id, ...thrown });
   scope.record('Failed');
@@ -46,6 +51,6 @@ export function summaryOf(row: Item): FailureSummary {
   return JSON.parse(stringIn(row, 'failure')) as FailureSummary;
 }
 
-export function triggerOf(state: StateTable, row: Item): Promise<Change | TimerFiring> {
+export function triggerOf(state: StateTable, row: Item): Promise<WithJournal<Change | TimerFiring>> {
   return state.payloadOf(row);
 }

@@ -1,8 +1,9 @@
 import type { LazyItem } from '../../core/items/lazy-item.ts';
 import type { SerializedError } from '../../core/serialized-error.ts';
+import type { Runtime } from '../../core/spec/spec.ts';
 import type { Trigger } from '../../core/trigger.ts';
 import type { Revision } from '../state/control.ts';
-import type { AsyncOperations } from './operations.ts';
+import type { AsyncOperations, ReadMessage, ReadMode } from './operations.ts';
 
 /**
  * The user's code, as the engine sees it. Each runtime implements this, and reaches the engine only through
@@ -15,10 +16,12 @@ import type { AsyncOperations } from './operations.ts';
  * - The engine may stop a call at any moment. Its signal then aborts, its operations do nothing and never
  *   settle, and `finish` and `interrupt` are ignored. So a runtime must not hold a thread or a lock while it
  *   waits for an operation, unless the signal releases it too.
+ * - The engine may stop a call and run it again, if it wrote an item that another writer changed first.
  * - A runtime need not wait for one plain write before it asks for the next. The engine stores the effects of a
  *   call in the order in which they were asked for, except that OnDeploy's are ordered only item by item.
  */
 export interface Handlers {
+  readonly runtime: Runtime;
   /** Loads the code, unless it is loaded already. */
   load(): Promise<LoadResult>;
   /** Starts the handler for `call.trigger`. It must not throw. */
@@ -51,19 +54,29 @@ export interface CallHandle {
    * handler. If the answer is false, the call has been stopped.
    */
   mayStart(): Promise<boolean>;
-  /** Resolves once the effects that were asked for so far have been stored or have failed. */
-  effectsEnded(): Promise<void>;
+  /** An earlier run of this call got answers that this run must get too, so it must perform every read. */
+  readonly resumed: boolean;
+  /**
+   * Makes a read for a speculative run, and gives its answer. It does not count as a read by the handler.
+   * The batch's peeks have the answer for a second afterwards.
+   */
+  prefetch(read: ReadMessage): Promise<unknown>;
+  /**
+   * Reports, in its place among the operations, that a speculative run found this JSON in an item of a stateful
+   * table. If the item holds something else by now, the engine stops the call and runs it again.
+   */
+  noteRead(table: string, id: string, mode: ReadMode, json: string | undefined): void;
 }
 
 /**
  * What a runtime may ask about all the calls of a batch. The peeks send no request. They give what the
  * operation would give at this moment, or undefined if it would have to ask DynamoDB. Their answers include
- * writes that are still on their way, except writes to the source.
+ * writes that are not stored yet, except plain writes to the source.
  */
 export interface BatchHandle {
   /** Whether handlers may start now. Unlike a call's `mayStart`, it stops nothing. */
   mayStart(): boolean | Promise<boolean>;
-  /** Peeks at a `read` that is not fresh. The key comes from `cacheKeyOf`. */
+  /** Peeks at a shared `read`. The key comes from `cacheKeyOf`. */
   peekItem(cacheKey: string): LazyItem | undefined;
   /** Peeks at `hasTimer`. */
   peekTimer(callback: string, reference: string): boolean | undefined;

@@ -3,6 +3,7 @@ import { Requests } from '../../io/aws/requests.ts';
 import { SECOND } from '../../core/clock.ts';
 import { ignore } from '../../core/deferred.ts';
 import { Interrupted } from '../../core/errors.ts';
+import type { TableSchema } from '../../core/items/item.ts';
 import { accumulate, type Metric } from '../../core/telemetry.ts';
 import type { Host, Invocation } from '../../io/aws/host.ts';
 import type { Urls } from '../../io/http/urls.ts';
@@ -10,14 +11,11 @@ import type { Revision } from '../state/control.ts';
 import type { Lease } from '../state/gate.ts';
 import { rowAddress } from '../state/rows.ts';
 import { StateTable } from '../state/state-table.ts';
-import type { Address } from '../../io/tables/address.ts';
+import { addressOf, type Address } from '../../io/tables/address.ts';
 import { Tables, type WriteLogger } from '../../io/tables/tables.ts';
 import type { WakeupScheduler } from '../state/wakeup-scheduler.ts';
-import { Call, type Outcome } from './call.ts';
-import type { BatchHandle, Handlers } from './handlers.ts';
-import type { LazyItem } from '../../core/items/lazy-item.ts';
-import { timerPk } from '../state/timer-rows.ts';
-import type { Trigger } from '../../core/trigger.ts';
+import type { Handlers } from './handlers.ts';
+import type { EffectOrder } from './pending.ts';
 
 /** How often the scope renews its lease and checks its calls for timeouts. */
 const TICK_MS = 50;
@@ -32,18 +30,36 @@ export interface InvocationScopeOptions {
   readonly handlers: Handlers;
   readonly urls: Urls;
   readonly wakeups: (state: StateTable) => WakeupScheduler;
-  /**
-   * Set only for OnDeploy. Its writes go into the undo log, and its requests are retried without limit, because
-   * nothing would deliver it again.
-   */
-  readonly deploy?: { readonly logWrite: (scope: InvocationScope) => WriteLogger };
+  readonly policy?: CallPolicy;
+}
+
+/** The rules that differ between OnDeploy and every other handler. */
+export interface CallPolicy {
+  /** The time that a call may take. */
+  readonly timeoutMs: number;
+  /** A call starts only if more than this is left before Lambda's deadline. */
+  readonly timeToStartMs: number;
+  /** A request leaves only if this is left. */
+  readonly timeToSendMs: number;
+  readonly effectOrder: EffectOrder;
+  /** How often a request that failed is sent again, if not as often as usual. */
+  readonly requestRetries?: number;
+  /** Makes the hook that each write must pass first. */
+  readonly logWrite?: (scope: InvocationScope) => WriteLogger;
+}
+
+/** A call as its scope sees it. */
+interface RunningCall {
+  interrupt(error: unknown): void;
+  /** Counts this much time toward the call's timeout. */
+  charge(ms: number): void;
 }
 
 /**
  * The calls of one invocation during one epoch of the gate, and what they share. Once the scope has ended,
  * nothing that belongs to it can send a request, even if Lambda freezes it and thaws it in a later invocation.
  */
-export class InvocationScope implements BatchHandle {
+export class InvocationScope {
   readonly host: Host;
   readonly revision: Revision;
   readonly handlers: Handlers;
@@ -52,9 +68,10 @@ export class InvocationScope implements BatchHandle {
   readonly tables: Tables;
   readonly state: StateTable;
   readonly wakeups: WakeupScheduler;
+  readonly policy: CallPolicy;
   /** The handlers' names, once they have loaded. */
   names?: ReadonlySet<string>;
-  private readonly calls = new Set<Call>();
+  private readonly calls = new Set<RunningCall>();
   private readonly metrics = new Map<Metric, number>();
   private readonly stopTicking: () => void;
   private tickedAt: number;
@@ -64,30 +81,27 @@ export class InvocationScope implements BatchHandle {
   private ended?: string;
 
   constructor(private readonly options: InvocationScopeOptions) {
-    const { host, revision, deploy } = options;
+    const { host, revision, policy = usualPolicy(revision) } = options;
+    this.policy = policy;
     this.host = host;
     this.revision = revision;
     this.handlers = options.handlers;
     this.urls = options.urls;
-    this.requests = new Requests(host, { fence: () => this.fence(), retries: deploy ? Infinity : undefined });
+    this.requests = new Requests(host, { fence: () => this.fence(), retries: policy.requestRetries });
     this.state = new StateTable(host, this.requests);
-    this.tables = new Tables(host, this.requests, revision.spec.source.table, deploy?.logWrite(this));
+    this.tables = new Tables(host, this.requests, revision.spec.source.table, policy.logWrite?.(this));
     this.wakeups = options.wakeups(this.state);
     this.tickedAt = host.clock.monotonic();
     this.stopTicking = host.clock.every(TICK_MS, () => this.tick());
   }
 
-  call(trigger: Trigger): Promise<Outcome> {
-    const allowed = this.mayStart();
-    if (allowed === true) return this.start(trigger);
-    // The permit is checked again after the wait, as the calls that waited before this one may have used it up.
-    return Promise.resolve(allowed).then((yes) =>
-      yes ? this.call(trigger) : { kind: 'interrupted', error: this.reasonToStop() },
-    );
+  /** From now on the call's time is counted, and it is stopped with the scope. */
+  track(call: RunningCall): void {
+    this.calls.add(call);
   }
 
   /** Forgets a call that has ended. False if it has been forgotten before. */
-  release(call: Call): boolean {
+  release(call: RunningCall): boolean {
     return this.calls.delete(call);
   }
 
@@ -95,12 +109,9 @@ export class InvocationScope implements BatchHandle {
     return !this.ended && this.hasTime() && this.options.lease.mayStart();
   }
 
-  /** A call starts only if its whole timeout fits before Lambda's deadline. */
+  /** Whether there is time to start another call. */
   hasTime(): boolean {
-    const { deploy, invocation } = this.options;
-    if (deploy) return true;
-    const latestEnd = this.host.clock.now() + this.revision.spec.settings.timeoutMs;
-    return latestEnd + 2 * RESERVE_MS < invocation.deadline;
+    return this.timeLeftMs() > this.policy.timeToStartMs;
   }
 
   reasonToStop(): Interrupted {
@@ -109,13 +120,13 @@ export class InvocationScope implements BatchHandle {
     );
   }
 
-  peekItem(cacheKey: string): LazyItem | undefined {
-    return this.tables.peek(cacheKey);
+  /** A revision describes its source and every table that it binds. */
+  schema(table: string): TableSchema {
+    return this.revision.tables[table]!;
   }
 
-  peekTimer(callback: string, reference: string): boolean | undefined {
-    const row = this.tables.peek(this.timerAddress(timerPk(callback, reference)).cacheKey);
-    return row && row.item !== undefined;
+  address(table: string, id: string): Address {
+    return addressOf(this.schema(table), id);
   }
 
   timerAddress(pk: string): Address {
@@ -135,10 +146,15 @@ export class InvocationScope implements BatchHandle {
     return this.turn;
   }
 
-  /** Runs bookkeeping that is worth trying even after the gate has closed. Its errors are ignored. */
-  tidy(job: (state: StateTable) => Promise<unknown>): Promise<void> {
+  /** The state table for bookkeeping, which is worth trying even after the gate has closed. */
+  get unfencedState(): StateTable {
     this.unfenced ??= new StateTable(this.host, new Requests(this.host, { retries: 2 }));
-    return job(this.unfenced).then(ignore, ignore);
+    return this.unfenced;
+  }
+
+  /** Runs bookkeeping whose errors are ignored. */
+  tidy(job: (state: StateTable) => Promise<unknown>): Promise<void> {
+    return job(this.unfencedState).then(ignore, ignore);
   }
 
   /** Stops the calls that are left. */
@@ -155,19 +171,14 @@ export class InvocationScope implements BatchHandle {
     for (const [metric, value] of this.metrics) this.host.telemetry.metric(metric, value);
   }
 
-  private start(trigger: Trigger): Promise<Outcome> {
-    return new Promise((resolve) => {
-      const call = new Call(this, trigger, resolve);
-      this.calls.add(call);
-      this.handlers.run(call);
-    });
+  private timeLeftMs(): number {
+    return this.options.invocation.deadline - this.host.clock.now();
   }
 
   /** Runs before each request. It rejects if the scope may send no more, and is undefined if there is no wait. */
   private fence(): Promise<void> | undefined {
-    const { invocation, lease, deploy } = this.options;
-    const late =
-      invocation.signal.aborted || (!deploy && this.host.clock.now() > invocation.deadline - RESERVE_MS);
+    const { invocation, lease } = this.options;
+    const late = invocation.signal.aborted || this.timeLeftMs() < this.policy.timeToSendMs;
     if (late) this.interrupt("Lambda's deadline is near.");
     const allowed = !this.ended && lease.mayContinue();
     if (allowed === true) return undefined;
@@ -185,7 +196,17 @@ export class InvocationScope implements BatchHandle {
     const now = this.host.clock.monotonic();
     const elapsed = Math.min(now - this.tickedAt, 2 * TICK_MS);
     this.tickedAt = now;
-    if (!this.options.deploy)
-      for (const call of this.calls) call.charge(elapsed, this.revision.spec.settings.timeoutMs);
+    for (const call of this.calls) call.charge(elapsed);
   }
+}
+
+/** A call starts only if its whole timeout fits before Lambda's deadline. */
+function usualPolicy({ spec }: Revision): CallPolicy {
+  const { timeoutMs } = spec.settings;
+  return {
+    timeoutMs,
+    timeToStartMs: timeoutMs + 2 * RESERVE_MS,
+    timeToSendMs: RESERVE_MS,
+    effectOrder: 'program',
+  };
 }

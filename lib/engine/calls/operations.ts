@@ -10,20 +10,21 @@ import type { Swapped } from '../../io/tables/swapper.ts';
  * and a timer by its callback and reference.
  */
 export interface Operations {
-  /** Unless `fresh`, the answer may be a second old. Expired items are returned too. */
-  read(table: string, id: string, fresh: boolean): Item | undefined;
+  /** Expired items are returned too. */
+  read(table: string, id: string, mode: ReadMode): Item | undefined;
   /** Stores the item, given as JSON, or deletes it. With `recurse`, a write to the source triggers the function. */
   write(table: string, id: string, json: string | undefined, recurse: boolean): void;
-  /** Makes the item `next`, if it still holds `expected`. Undefined stands for no item. */
+  /**
+   * Makes the item `next`, if it still holds `expected`. Undefined stands for no item. Counters, CAS, `insert`,
+   * `update` and `mutateIn` are all built on this. A swap that changes nothing confirms what the item held.
+   */
   swap(
     table: string,
     id: string,
     expected: Item | undefined,
     next: Item | undefined,
-    recurse: boolean,
+    intent: SwapIntent,
   ): Swapped;
-  /** Adds to a number field, and returns the item with its new total. */
-  add(table: string, id: string, field: string, by: string): Item;
   query(input: QueryInput): Page;
   /** Replaces any timer that has the same callback and reference. */
   createTimer(timer: Timer): void;
@@ -31,6 +32,20 @@ export interface Operations {
   cancelTimer(callback: string, reference: string): void;
   http(binding: string, request: HttpRequest): HttpResponse;
   log(line: string): void;
+}
+
+/**
+ * - `shared`: the answer may be a second old.
+ * - `fresh`: DynamoDB is asked again.
+ * - `toSwap`: the runtime needs the answer for the swap or write that follows. The handler does not see it.
+ */
+export type ReadMode = 'shared' | 'fresh' | 'toSwap';
+
+export interface SwapIntent {
+  /** Lets a write to the source trigger the function. */
+  readonly recurse: boolean;
+  /** Set if all that the swap does is to add this amount to this field. */
+  readonly addition?: { readonly field: string; readonly by: string };
 }
 
 /**
@@ -49,6 +64,9 @@ export type OperationName = keyof Operations;
 export type OperationMessage = {
   [Name in OperationName]: [Name, ...Parameters<Operations[Name]>];
 }[OperationName];
+
+/** An operation that only looks at one item or timer, and so can be made ahead of its call. */
+export type ReadMessage = Extract<OperationMessage, ['read' | 'hasTimer', ...unknown[]]>;
 
 /** Carries out the operation that a message names. */
 export function perform(operations: AsyncOperations, message: OperationMessage): Promise<unknown>;

@@ -1,7 +1,13 @@
 import { ignore } from '../../core/deferred.ts';
 import { HttpError, Interrupted, TableError } from '../../core/errors.ts';
-import type { Call } from './call.ts';
 import { serializeError } from '../../core/serialized-error.ts';
+import type { Run } from './run.ts';
+
+/** Whether each of a call's effects waits for all those before it, or only for those on the same item. */
+export type EffectOrder = 'program' | 'perItem';
+
+/** Stands in for the cache key of an effect that is not about one item. */
+const WHOLE_CALL = '';
 
 type After = Promise<void> | undefined;
 
@@ -15,11 +21,15 @@ export class Pending {
   effects = 0;
   /** The latest effect, which the next one waits for. */
   private last?: Promise<unknown>;
-  /** The latest effect on each item. Only OnDeploy has this: its writes to different items go in parallel. */
+  /** The latest effect on each item. It is kept only if effects are ordered item by item. */
   private readonly lastByKey?: Map<string, Promise<unknown>>;
 
-  constructor(private readonly call: Call) {
-    if (call.trigger.kind === 'deploy') this.lastByKey = new Map();
+  /** `onOperationEnd` is called whenever an operation has ended. */
+  constructor(
+    private readonly call: Run & { onOperationEnd(): void },
+    order: EffectOrder,
+  ) {
+    if (order === 'perItem') this.lastByKey = new Map();
   }
 
   /**
@@ -54,6 +64,11 @@ export class Pending {
     return this.call.stopped ? never() : this.track(start(this.after(cacheKey)), cacheKey, false);
   }
 
+  /** Tracks a commit, which is under way already. Like a plain write, it fails the call if DynamoDB finds it invalid. */
+  commit(stored: Promise<void>): Promise<void> {
+    return this.track(stored, WHOLE_CALL, false);
+  }
+
   private effectsBefore(cacheKey: string | undefined): Promise<unknown> | undefined {
     if (!this.lastByKey) return this.last;
     if (cacheKey === undefined) return Promise.allSettled(this.lastByKey.values());
@@ -72,7 +87,7 @@ export class Pending {
       (value) => (this.end(work, cacheKey) ? value : never()),
       (error: unknown) => {
         const isHandlersMistake = error instanceof TableError || error instanceof HttpError;
-        if (!isHandlersMistake) this.call.interrupt(error);
+        if (!isHandlersMistake) this.call.stop({ kind: 'interrupted', error });
         else if (!catchable) this.call.stop({ kind: 'failed', thrown: serializeError(error) });
         return this.end(work, cacheKey) ? Promise.reject(error) : never();
       },
@@ -86,11 +101,12 @@ export class Pending {
       this.effects--;
       if (this.lastByKey?.get(cacheKey) === work) this.lastByKey.delete(cacheKey);
     }
-    this.call.review();
+    this.call.onOperationEnd();
     return !this.call.stopped;
   }
 }
 
-function never(): Promise<never> {
+/** What an operation of a stopped call returns. */
+export function never(): Promise<never> {
   return new Promise(ignore);
 }

@@ -14,11 +14,11 @@ import type { Task } from './deliver.ts';
  *    its handler is not called again.
  *
  * A batch keeps the sign and the count in a crash marker (crash-marker.ts). A timer keeps them in its own row
- * (sources/timers/firing.ts).
+ * (sources/timers/claim.ts).
  */
 
-/** One crash proves little, because a process can also die for reasons of Lambda's own. */
-const MAX_CRASHES = 2;
+/** A few crashes prove little, because a process can also die for reasons of Lambda's own. */
+const MAX_CRASHES = 4;
 
 const KILLED_THE_WORKER: SerializedError = {
   error: 'The call killed its worker: it never yielded, ran out of memory or crashed the process.',

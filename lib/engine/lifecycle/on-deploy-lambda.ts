@@ -6,8 +6,9 @@ import { ON_DEPLOY_FAILED } from '../../core/telemetry.ts';
 import type { Deployment } from '../../core/trigger.ts';
 import { REQUEST_TIMEOUT_MS } from '../../io/aws/dynamo-client.ts';
 import type { Invocation } from '../../io/aws/host.ts';
+import { Batch } from '../calls/batch.ts';
 import { timeoutOf } from '../calls/call.ts';
-import type { InvocationScope } from '../calls/invocation-scope.ts';
+import type { CallPolicy, InvocationScope } from '../calls/invocation-scope.ts';
 import type { Worker } from '../calls/worker.ts';
 import { changeControl, type Control, type Operation } from '../state/control.ts';
 import type { Lease } from '../state/gate.ts';
@@ -92,7 +93,7 @@ async function loadAndRun(
     revision,
     lease,
     wakeups: (state) => new WakeupScheduler(clock, state, wiring, worker.knownSchedules, adoptTimer),
-    deploy: { logWrite: (scope) => undoLogger(scope, operation.id) },
+    policy: onDeployPolicy(operation),
   });
   try {
     const loaded = await scope.handlers.load();
@@ -111,6 +112,21 @@ async function loadAndRun(
   }
 }
 
+/**
+ * Only its lease limits OnDeploy's time. Its requests are retried without limit, because nothing would deliver it
+ * again, and its writes to different items go in parallel, because nothing can see them before the gate opens.
+ */
+function onDeployPolicy({ id }: Operation): CallPolicy {
+  return {
+    timeoutMs: Infinity,
+    timeToStartMs: -Infinity,
+    timeToSendMs: -Infinity,
+    effectOrder: 'perItem',
+    requestRetries: Infinity,
+    logWrite: (scope) => undoLogger(scope, id),
+  };
+}
+
 /** A new revision of a running function counts as a resume, after a pause that began with the operation. */
 function actionFor({ state, pausedAt }: Control, { id, startedAt }: Operation, now: number): Deployment {
   if (state === 'undeployed') return { kind: 'deploy', eventId: id, reason: 'deploy', delay: 0 };
@@ -124,7 +140,7 @@ async function callOnDeploy(
   action: Deployment,
   inTime: () => boolean,
 ): Promise<SerializedError | undefined> {
-  const outcome = await scope.call(action);
+  const outcome = await new Batch(scope).call(action);
   if (outcome.kind === 'failed') return outcome.thrown;
   if (inTime()) return outcome.kind === 'interrupted' ? { error: messageOf(outcome.error) } : undefined;
   const { error } = timeoutOf(action, scope.revision.spec.settings.onDeployTimeoutMs);

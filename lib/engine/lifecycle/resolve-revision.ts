@@ -3,7 +3,7 @@ import type { Requests } from '../../io/aws/requests.ts';
 import { UserError } from '../../core/errors.ts';
 import { digest } from '../../core/items/content.ts';
 import { stringify } from '../../core/items/json.ts';
-import type { FunctionSpec } from '../../core/spec/spec.ts';
+import { isStateful, type FunctionSpec } from '../../core/spec/spec.ts';
 import type { Revision } from '../state/control.ts';
 import { describeTable, type Description } from '../../io/tables/describe.ts';
 
@@ -12,7 +12,7 @@ export interface ResolvedRevision {
   readonly sourceBytes: number;
 }
 
-/** Makes a revision of a spec by asking DynamoDB about its tables. It refuses a source that cannot feed it. */
+/** Makes a revision of a spec by asking DynamoDB about its tables. It refuses tables that cannot serve it. */
 export async function resolveRevision(
   requests: Requests,
   spec: FunctionSpec,
@@ -23,6 +23,7 @@ export async function resolveRevision(
     ...otherTables(spec).map((name) => describe(requests, name)),
   ]);
   checkStream(spec, source);
+  for (const table of [source, ...others]) checkTransactions(spec, table);
   const tables = Object.fromEntries([source, ...others].map(({ schema }) => [schema.name, schema]));
   return { revision: { id: revisionId(spec), spec, tables, describedAt: now }, sourceBytes: source.bytes };
 }
@@ -58,4 +59,16 @@ function checkStream({ source }: FunctionSpec, { stream }: Description): void {
       `Table ${source.table} now has the stream ${stream.arn}, not ${source.streamArn}. Undeploy the function, then deploy its stack with the new ARN.`,
     );
   }
+}
+
+/** Any write of a stateful call may join its transaction, so every table that the function writes must have them. */
+function checkTransactions(spec: FunctionSpec, { schema, hasTransactions }: Description): void {
+  if (hasTransactions || !isStateful(spec)) return;
+  const isBoundForWriting = Object.values(spec.bindings).some(
+    (binding) => binding.kind === 'table' && binding.table === schema.name && binding.access === 'rw',
+  );
+  if (!isBoundForWriting && !spec.traits.statefulTables.includes(schema.name)) return;
+  throw new UserError(
+    `Table ${schema.name} is a strongly consistent global table, which has no transactions. This function needs them, because it uses a counter or writes items that it has read. Write that table from a function that makes only plain writes.`,
+  );
 }

@@ -11,11 +11,15 @@ export const DUE_INDEX = {
   sortKey: { name: 'due', type: 'N' },
 } as const;
 
+/** The attribute by which DynamoDB deletes a row that is needed only for a time, in seconds since 1970. */
+export const EXPIRES = 'expires';
+
 export function stateSchema(name: string): TableSchema {
   return {
     name,
     partitionKey: { name: 'pk', type: 'S' },
     sortKey: { name: 'sk', type: 'S' },
+    ttlAttribute: EXPIRES,
     indexes: [DUE_INDEX],
   };
 }

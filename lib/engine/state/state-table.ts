@@ -1,5 +1,5 @@
 import { Buffer } from 'node:buffer';
-import type { Input } from '../../io/aws/dynamo-actions.ts';
+import type { Input, TransactionAction } from '../../io/aws/dynamo-actions.ts';
 import { Requests } from '../../io/aws/requests.ts';
 import type { Host } from '../../io/aws/host.ts';
 import { digest } from '../../core/items/content.ts';
@@ -54,29 +54,44 @@ export class StateTable {
   }
 
   /** Returns the updated row, or undefined if the condition failed. */
-  async update(key: RowKey, { expression, condition, values }: Update): Promise<Item | undefined> {
+  async update(key: RowKey, update: Update): Promise<Item | undefined> {
+    const input = { ...this.updateInput(key, update), ReturnValues: 'ALL_NEW' } as const;
+    const result = await this.requests.conditional('UpdateItem', input);
+    const refused = typeof result === 'string';
+    return refused ? undefined : result.Attributes;
+  }
+
+  /** The update as a request of its own, or as an action of a transaction. */
+  updateInput(
+    key: RowKey,
+    { expression, condition, values }: Update,
+  ): NonNullable<TransactionAction['Update']> {
     const UpdateExpression = withVersion(expression);
-    const result = await this.requests.conditional('UpdateItem', {
+    return {
       TableName: this.schema.name,
       Key: rowKey(key),
       ExpressionAttributeNames: attributeNames(UpdateExpression, condition ?? ''),
       UpdateExpression,
       ConditionExpression: condition,
       ExpressionAttributeValues: { ...values, ':v': number(STATE_FORMAT) },
-      ReturnValues: 'ALL_NEW',
-    });
-    const refused = typeof result === 'string';
-    return refused ? undefined : result.Attributes;
+    };
   }
 
-  async deleteIf(key: RowKey, condition: string, values: Item): Promise<void> {
-    await this.requests.conditional('DeleteItem', {
+  /** The action that replaces a row by `next`, or deletes it, if the condition holds. */
+  replacement(key: RowKey, next: Item | undefined, condition: string, values: Item): TransactionAction {
+    const conditional = {
       TableName: this.schema.name,
-      Key: rowKey(key),
       ExpressionAttributeNames: attributeNames(condition),
       ConditionExpression: condition,
       ExpressionAttributeValues: values,
-    });
+    };
+    return next ? { Put: { ...conditional, Item: next } } : { Delete: { ...conditional, Key: rowKey(key) } };
+  }
+
+  /** Sends a `replacement` by itself. Nothing happens if its condition fails. */
+  async replace({ Put, Delete }: TransactionAction): Promise<void> {
+    if (Put) await this.requests.conditional('PutItem', Put);
+    if (Delete) await this.requests.conditional('DeleteItem', Delete);
   }
 
   /** The rows under one `pk`, in the order of their `sk`. */
@@ -106,8 +121,13 @@ export class StateTable {
    * The main row is written last, so whoever finds it also finds all its parts.
    */
   async putWithPayload(key: Required<RowKey>, attributes: Item, payload: unknown): Promise<void> {
+    return this.put(key, { ...attributes, ...(await this.payloadAttributes(key, payload)) });
+  }
+
+  /** The attributes by which a row holds a payload. The parts of a large one are stored here, with `partAttributes`. */
+  async payloadAttributes(key: Required<RowKey>, payload: unknown, partAttributes?: Item): Promise<Item> {
     const json = JSON.stringify(payload);
-    if (Buffer.byteLength(json) <= PART_BYTES) return this.put(key, { ...attributes, payload: { S: json } });
+    if (Buffer.byteLength(json) <= PART_BYTES) return { payload: { S: json } };
     const bytes = Buffer.from(json);
     const pointer = {
       partsAt: { S: `${key.pk}~${digest(key.sk + json)}` },
@@ -115,10 +135,10 @@ export class StateTable {
     };
     const writes = partKeys(pointer).map((partKey, index) => {
       const part = bytes.toString('base64', index * PART_BYTES, (index + 1) * PART_BYTES);
-      return this.put(partKey, { bytes: { B: part } });
+      return this.put(partKey, { ...partAttributes, bytes: { B: part } });
     });
     await Promise.all(writes);
-    return this.put(key, { ...attributes, ...pointer });
+    return pointer;
   }
 
   async payloadOf<T>(item: Item): Promise<T> {

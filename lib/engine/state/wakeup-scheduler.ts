@@ -64,7 +64,8 @@ export class WakeupScheduler {
     return this.scheduleAt(Math.ceil((this.clock.now() + NOTICE_MS) / MINUTE) * MINUTE);
   }
 
-  private isNear(due: number): boolean {
+  /** Whether it is too late to create the schedule for this time. */
+  isNear(due: number): boolean {
     return scheduleTime(due) < this.clock.now() + NOTICE_MS;
   }
 

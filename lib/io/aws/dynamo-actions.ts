@@ -14,6 +14,7 @@ interface Actions {
   PutItem: { input: sdk.PutItemInput; output: sdk.PutItemOutput };
   Query: { input: sdk.QueryInput; output: sdk.QueryOutput };
   Scan: { input: sdk.ScanInput; output: sdk.ScanOutput };
+  TransactWriteItems: { input: sdk.TransactWriteItemsInput; output: sdk.TransactWriteItemsOutput };
   UpdateItem: { input: sdk.UpdateItemInput; output: sdk.UpdateItemOutput };
 }
 
@@ -27,6 +28,12 @@ type Wire<T> = T extends string | number | boolean | undefined
 export type Action = keyof Actions;
 export type Input<A extends Action> = Wire<Actions[A]['input']>;
 export type Output<A extends Action> = Wire<Actions[A]['output']>;
+
+/** One write or check in a transaction. */
+export type TransactionAction = Wire<sdk.TransactWriteItem>;
+
+/** Why a transaction was cancelled, as far as one of its actions is concerned. */
+export type CancellationReason = Pick<sdk.CancellationReason, 'Code' | 'Message'>;
 
 /** A request whose JSON is already written. */
 export class Serialised {

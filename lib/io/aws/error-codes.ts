@@ -1,4 +1,5 @@
 import { Interrupted, TableError } from '../../core/errors.ts';
+import type { CancellationReason } from './dynamo-actions.ts';
 
 /**
  * AWS's code for an error, such as `ResourceNotFoundException`. The error may come straight from a client, or from
@@ -16,4 +17,8 @@ export function ignoreAwsError(code: string): (error: unknown) => undefined {
     if (awsErrorCode(error) !== code) throw error;
     return undefined;
   };
+}
+
+export function conditionFailed(reason: CancellationReason | undefined): boolean {
+  return reason?.Code === 'ConditionalCheckFailed';
 }

@@ -1,11 +1,19 @@
+import { randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
 import pRetry from 'p-retry';
 import type { Clock } from '../../core/clock.ts';
 import { Interrupted, TableError } from '../../core/errors.ts';
 import type { Item } from '../../core/items/item.ts';
 import type { Aws } from './aws.ts';
-import type { Action, Input, Output, Serialised } from './dynamo-actions.ts';
-import { awsErrorCode } from './error-codes.ts';
+import type {
+  Action,
+  CancellationReason,
+  Input,
+  Output,
+  Serialised,
+  TransactionAction,
+} from './dynamo-actions.ts';
+import { awsErrorCode, conditionFailed } from './error-codes.ts';
 import type { Host } from './host.ts';
 
 /** The check before every attempt at a request. It rejects with `Interrupted` once no request may leave. */
@@ -23,7 +31,10 @@ export interface RequestsOptions {
   readonly retries?: number;
 }
 
-type SdkError = Error & { $metadata?: { httpStatusCode?: number } };
+type SdkError = Error & {
+  $metadata?: { httpStatusCode?: number };
+  CancellationReasons?: CancellationReason[];
+};
 
 const MAX_IN_FLIGHT = 64;
 const DEFAULT_RETRIES = 7;
@@ -75,6 +86,29 @@ export class Requests {
         throw error;
       }),
     ).catch(throwInvalidAsTableError);
+  }
+
+  /**
+   * Sends a transaction. The result is undefined if it was stored, and one reason for each action if it was cancelled.
+   * Every attempt carries the same token, so DynamoDB applies it once even if an answer is lost.
+   */
+  transact(TransactItems: TransactionAction[]): Promise<CancellationReason[] | undefined> {
+    const input = { TransactItems, ClientRequestToken: randomUUID() };
+    let mayStillLand = false;
+    return this.retry('TransactWriteItems', async () => {
+      try {
+        await this.aws.dynamo.send('TransactWriteItems', input);
+        return undefined;
+      } catch (error) {
+        const { CancellationReasons, $metadata } = error as SdkError;
+        if ($metadata?.httpStatusCode !== BAD_REQUEST) mayStillLand = true;
+        if (!CancellationReasons) throw error;
+        if (!mayStillLand) return CancellationReasons;
+        // This attempt was cancelled, which says nothing of the earlier one. Only a success would settle the matter.
+        if (!CancellationReasons.some(conditionFailed)) throw error;
+        throw new Interrupted('A transaction got no answer, and may yet be stored.');
+      }
+    }).catch(throwInvalidAsTableError);
   }
 
   async *pages<A extends 'Query' | 'Scan'>(action: A, input: Input<A>): AsyncGenerator<Item[]> {

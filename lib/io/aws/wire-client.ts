@@ -2,7 +2,13 @@ import { DynamoDBClient, type DynamoDBClientConfig } from '@aws-sdk/client-dynam
 import { NodeHttpHandler } from '@smithy/node-http-handler';
 import type { HttpResponse, NodeHttpHandlerOptions } from '@smithy/types';
 import type { IncomingMessage } from 'node:http';
-import { Serialised, type Action, type Input, type Output } from './dynamo-actions.ts';
+import {
+  Serialised,
+  type Action,
+  type CancellationReason,
+  type Input,
+  type Output,
+} from './dynamo-actions.ts';
 import { REQUEST_TIMEOUT_MS, type DynamoClient } from './dynamo-client.ts';
 import { prepareTemplate, type RequestTemplate } from './request-template.ts';
 
@@ -98,6 +104,7 @@ interface ErrorBody {
   readonly code?: string;
   readonly message?: string;
   readonly Message?: string;
+  readonly CancellationReasons?: CancellationReason[];
 }
 
 /** AWS's JSON protocol gives an error's type as `namespace#Code:detail`, in which only the code is always there. */
@@ -105,7 +112,9 @@ function decodeError({ headers }: HttpResponse, text: string): Error {
   const body = JSON.parse(text || '{}') as ErrorBody;
   const type = headers['x-amzn-errortype'] ?? body.code ?? body.__type ?? 'Unknown';
   const code = type.replace(/[:,].*/, '').replace(/.*#/, '');
-  return namedError(code, body.message ?? body.Message ?? 'UnknownError');
+  const error = namedError(code, body.message ?? body.Message ?? 'UnknownError');
+  const { CancellationReasons } = body;
+  return CancellationReasons ? Object.assign(error, { CancellationReasons }) : error;
 }
 
 function namedError(name: string, message: string): Error {

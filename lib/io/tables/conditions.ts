@@ -1,7 +1,8 @@
+import { SECOND } from '../../core/clock.ts';
 import { sameAttribute } from '../../core/items/content.ts';
-import { getOwn, keyAttributes, type Item, type KeySchema } from '../../core/items/item.ts';
+import { getOwn, keyAttributes, RESERVED, type Item, type KeySchema } from '../../core/items/item.ts';
 import { keyOf } from '../../core/items/keys.ts';
-import type { Input } from '../aws/dynamo-actions.ts';
+import type { Input, TransactionAction } from '../aws/dynamo-actions.ts';
 import type { Address } from './address.ts';
 import { Placeholders } from './placeholders.ts';
 
@@ -31,18 +32,15 @@ export function conditionalWrite(
 ): ConditionalWrite {
   const placeholders = new Placeholders();
   const TableName = table.name;
-  const partitionKey = placeholders.name(table.partitionKey.name);
   if (!expected) {
-    const ConditionExpression = `attribute_not_exists(${partitionKey})`;
+    const ConditionExpression = condition(placeholders, table, undefined, []);
     const input = { TableName, Item: next, ConditionExpression, ...placeholders.all() };
     return { action: 'PutItem', input, blind: false };
   }
 
   const { changed, unchanged } = compareAttributes(table, expected, next ?? {});
   // If not every attribute fits in the condition, those that the write changes matter most.
-  const checked = [...changed, ...unchanged].slice(0, MAX_CLAUSES);
-  const clauses = checked.map((name) => stillHolds(placeholders, expected, name));
-  const ConditionExpression = [`attribute_exists(${partitionKey})`, ...clauses].join(' AND ');
+  const ConditionExpression = condition(placeholders, table, expected, [...changed, ...unchanged]);
 
   const Key = keyOf(table, id);
   if (!next) {
@@ -56,6 +54,60 @@ export function conditionalWrite(
   const UpdateExpression = updateExpression(placeholders, next, changed);
   const input = { TableName, Key, UpdateExpression, ConditionExpression, ...placeholders.all() };
   return { action: 'UpdateItem', input, blind: false };
+}
+
+/** The action that cancels a transaction unless the item still equals `expected`. */
+export function conditionCheck({ table, id }: Address, expected: Item | undefined): TransactionAction {
+  const placeholders = new Placeholders();
+  const { changed: names } = compareAttributes(table, expected ?? {}, {});
+  const ConditionExpression = condition(placeholders, table, expected, names);
+  const Key = keyOf(table, id);
+  return { ConditionCheck: { TableName: table.name, Key, ConditionExpression, ...placeholders.all() } };
+}
+
+/**
+ * The action that adds to counters, whatever their totals are by then. It is refused for an item in which a plain
+ * addition would be wrong: one that has expired, has the reserved attribute, or has something else in a counter's place.
+ */
+export function addition(
+  { table, id }: Address,
+  amounts: ReadonlyMap<string, string>,
+  now: number,
+): TransactionAction {
+  const placeholders = new Placeholders();
+  const clauses = [`attribute_not_exists(${placeholders.name(RESERVED)})`];
+  const additions: string[] = [];
+  for (const [field, by] of amounts) {
+    const counter = placeholders.name(field);
+    additions.push(`${counter} ${placeholders.value({ N: by })}`);
+    clauses.push(
+      `(attribute_not_exists(${counter}) OR attribute_type(${counter},${placeholders.value({ S: 'N' })}))`,
+    );
+  }
+  if (table.ttlAttribute) {
+    const expiry = placeholders.name(table.ttlAttribute);
+    clauses.push(
+      `(attribute_not_exists(${expiry}) OR ${expiry}>${placeholders.value({ N: String(now / SECOND) })})`,
+    );
+  }
+  const expressions = {
+    UpdateExpression: `ADD ${additions.join()}`,
+    ConditionExpression: clauses.join(' AND '),
+  };
+  return { Update: { TableName: table.name, Key: keyOf(table, id), ...expressions, ...placeholders.all() } };
+}
+
+/** Says that the item is missing, or that it exists and has the expected value under each of `names`. */
+function condition(
+  placeholders: Placeholders,
+  table: KeySchema,
+  expected: Item | undefined,
+  names: string[],
+): string {
+  const partitionKey = placeholders.name(table.partitionKey.name);
+  if (!expected) return `attribute_not_exists(${partitionKey})`;
+  const clauses = names.slice(0, MAX_CLAUSES).map((name) => stillHolds(placeholders, expected, name));
+  return [`attribute_exists(${partitionKey})`, ...clauses].join(' AND ');
 }
 
 /** Sorts the attribute names of both items, apart from the key's, by whether the two differ there. */

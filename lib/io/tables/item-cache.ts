@@ -8,46 +8,69 @@ const MAX_AGE_MS = SECOND;
 interface CacheEntry {
   /** When the read began, or when the write was stored. */
   readonly at: number;
+  /** The same instant as a moment, which orders events that the clock cannot tell apart. */
+  readonly moment: number;
   /** Set if the entry came from a read, which may still be under way. */
   readonly read: Promise<Item | undefined> | undefined;
   value: LazyItem | undefined;
+  /** The entry that this one replaced. It serves until the read has its answer. */
+  previous?: CacheEntry;
 }
 
 /** The items that were read or written in the last second, by cache key. */
 export class ItemCache {
   private readonly entries = new Map<string, CacheEntry>();
   private prunedAt: number;
+  private moments = 0;
 
   constructor(private readonly clock: Clock) {
     this.prunedAt = clock.now();
   }
 
-  get(cacheKey: string): LazyItem | undefined {
-    return this.recent(cacheKey)?.value;
+  /** A number that grows with every call. Passed as `since`, it leaves out whatever was learned before now. */
+  moment(): number {
+    return ++this.moments;
+  }
+
+  get(cacheKey: string, since = 0): LazyItem | undefined {
+    let entry = this.entries.get(cacheKey);
+    while (entry?.previous) entry = entry.previous;
+    return this.ifRecent(entry, since)?.value;
   }
 
   /** A recent read of the item, which another caller can wait for instead of sending its own. */
-  getRead(cacheKey: string): Promise<Item | undefined> | undefined {
-    return this.recent(cacheKey)?.read;
+  getRead(cacheKey: string, since = 0): Promise<Item | undefined> | undefined {
+    return this.ifRecent(this.entries.get(cacheKey), since)?.read;
   }
 
   set(cacheKey: string, value: LazyItem): void {
-    this.add(cacheKey, { at: this.clock.now(), read: undefined, value });
+    this.add(cacheKey, { at: this.clock.now(), moment: this.moment(), read: undefined, value });
   }
 
   setRead(cacheKey: string, read: Promise<Item | undefined>): void {
-    const entry: CacheEntry = { at: this.clock.now(), read, value: undefined };
+    const previous = this.entries.get(cacheKey);
+    const entry: CacheEntry = {
+      at: this.clock.now(),
+      moment: this.moment(),
+      read,
+      value: undefined,
+      previous,
+    };
     // The answer goes on this entry and not into the map. A write that is stored during the read replaces the entry,
     // and the older answer must not replace the write.
     read.then((item) => {
       entry.value = new LazyItem(item);
+      entry.previous = undefined;
     }, ignore);
     this.add(cacheKey, entry);
   }
 
-  private recent(cacheKey: string): CacheEntry | undefined {
-    const entry = this.entries.get(cacheKey);
-    return entry && this.clock.now() - entry.at <= MAX_AGE_MS ? entry : undefined;
+  delete(cacheKey: string): void {
+    this.entries.delete(cacheKey);
+  }
+
+  private ifRecent(entry: CacheEntry | undefined, since = 0): CacheEntry | undefined {
+    return entry && entry.moment > since && this.clock.now() - entry.at <= MAX_AGE_MS ? entry : undefined;
   }
 
   private add(cacheKey: string, entry: CacheEntry): void {
@@ -57,8 +80,8 @@ export class ItemCache {
 
   private prune(now: number): void {
     this.prunedAt = now;
-    for (const cacheKey of this.entries.keys()) {
-      if (!this.recent(cacheKey)) this.entries.delete(cacheKey);
+    for (const [cacheKey, entry] of this.entries) {
+      if (!this.ifRecent(entry)) this.entries.delete(cacheKey);
     }
   }
 }

@@ -27,7 +27,16 @@ export interface SwapOptions {
   readonly origin?: string;
 }
 
-/** The one conditional write. CAS, sub-document changes, writes to the source and undo all come here. */
+/** Makes the item to store from the one that it replaces, because a mark depends on the mark before it. */
+type NextFor = (before: Item | undefined) => Item | undefined;
+
+/** A conditional write that is ready to be sent. */
+export interface PreparedSwap {
+  readonly before: Item | undefined;
+  readonly nextFor: NextFor;
+}
+
+/** The conditional write of one item, with the own-write mark that it needs on the source. */
 export class Swapper {
   constructor(
     private readonly requests: Requests,
@@ -42,32 +51,47 @@ export class Swapper {
     next: Item | undefined,
     options: SwapOptions,
   ): Promise<Swapped> {
-    const isSource = address.table.name === this.source.table;
-    const recurse = isSource && options.recurse === true;
-    // A write that changes nothing is skipped, unless it is there to trigger the function.
-    const mustTrigger = recurse && next !== undefined;
-    if (!mustTrigger && sameContent(expected, next)) return { done: true, current: expected };
-
-    if (isSource && next && hasRoomForMark(next)) {
-      const { marks, clock } = this.source;
-      const kind = recurse ? 'recurse' : 'write';
-      return this.write(address, expected, (before) =>
-        marks.stamp(kind, before, next, clock.now(), options.origin),
-      );
-    }
-    if (isSource && !next && !recurse && expected && hasRoomForMark(expected)) {
-      return this.markAndDelete(address, expected);
-    }
-    return this.write(address, expected, () => next);
+    if (this.changesNothing(address, expected, next, options)) return { done: true, current: expected };
+    const prepared = await this.prepare(address, expected, next, options);
+    return 'done' in prepared ? prepared : this.write(address, prepared.before, prepared.nextFor);
   }
 
-  /** A delete leaves no new image to carry the own-write mark, so the mark goes on the item first. */
-  private async markAndDelete(address: Address, expected: Item): Promise<Swapped> {
+  /** A write of the same content does nothing, unless it is there to trigger the function. */
+  changesNothing(
+    address: Address,
+    before: Item | undefined,
+    next: Item | undefined,
+    options: SwapOptions,
+  ): boolean {
+    const mustTrigger = this.isSource(address) && options.recurse === true && next !== undefined;
+    return !mustTrigger && sameContent(before, next);
+  }
+
+  /** Sees to the own-write mark. If that shows the item to have changed, the result is the failed swap. */
+  async prepare(
+    address: Address,
+    expected: Item | undefined,
+    next: Item | undefined,
+    { recurse, origin }: SwapOptions,
+  ): Promise<PreparedSwap | Swapped> {
     const { marks, clock } = this.source;
-    const marked = await this.write(address, expected, (before) =>
-      marks.stamp('delete', before, expected, clock.now()),
-    );
-    return marked.done ? this.write(address, marked.current, () => undefined) : marked;
+    const isSource = this.isSource(address);
+    if (isSource && next && hasRoomForMark(next)) {
+      const kind = recurse ? 'recurse' : 'write';
+      return { before: expected, nextFor: (before) => marks.stamp(kind, before, next, clock.now(), origin) };
+    }
+    if (isSource && !next && !recurse && expected && hasRoomForMark(expected)) {
+      // A delete leaves no new image to carry the mark, so the mark goes on the item first.
+      const marked = await this.write(address, expected, (before) =>
+        marks.stamp('delete', before, expected, clock.now()),
+      );
+      return marked.done ? { before: marked.current, nextFor: () => undefined } : marked;
+    }
+    return { before: expected, nextFor: () => next };
+  }
+
+  isSource({ table }: Address): boolean {
+    return table.name === this.source.table;
   }
 
   /**
@@ -77,14 +101,8 @@ export class Swapper {
    * - Someone else changed the content. The swap has failed.
    * - An earlier attempt of this very write was stored, but its answer was lost. Only our mark on the item, or for a
    *   delete the item's absence, can show that. Without such proof the outcome is unknown, and the work is interrupted.
-   *
-   * `nextFor` makes the new item for each attempt, because a mark depends on the mark that it replaces.
    */
-  private async write(
-    address: Address,
-    expected: Item | undefined,
-    nextFor: (before: Item | undefined) => Item | undefined,
-  ): Promise<Swapped> {
+  private async write(address: Address, expected: Item | undefined, nextFor: NextFor): Promise<Swapped> {
     let before = expected;
     for (let attempt = 0; ; attempt++) {
       const next = nextFor(before);

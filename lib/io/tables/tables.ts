@@ -5,12 +5,12 @@ import { KeyedMutex } from '../../core/keyed-mutex.ts';
 import type { Host } from '../aws/host.ts';
 import type { Requests } from '../aws/requests.ts';
 import type { Address } from './address.ts';
-import { Counters } from './counters.ts';
 import { ItemCache } from './item-cache.ts';
 import { Marks } from './marks.ts';
 import type { Page, QueryInput } from './query.ts';
 import { Reader } from './reader.ts';
 import { Swapper, type Rewritten, type SwapOptions, type Swapped } from './swapper.ts';
+import { Transactions } from './transactions.ts';
 import { Writer } from './writer.ts';
 
 /**
@@ -29,7 +29,7 @@ export type WriteLogger = (
  */
 export class Tables {
   readonly marks: Marks;
-  readonly counters: Counters;
+  readonly transactions: Transactions;
   private readonly cache: ItemCache;
   private readonly reader: Reader;
   private readonly writer: Writer;
@@ -39,7 +39,7 @@ export class Tables {
   constructor(
     { clock, stateTable }: Pick<Host, 'clock' | 'stateTable'>,
     readonly requests: Requests,
-    private readonly sourceTable = '',
+    sourceTable = '',
     private readonly logWrite?: WriteLogger,
   ) {
     this.marks = new Marks(stateTable);
@@ -47,14 +47,18 @@ export class Tables {
     this.reader = new Reader(requests);
     this.writer = new Writer(requests, (address, value) => this.cache.set(address.cacheKey, value));
     this.swapper = new Swapper(requests, this.reader, { table: sourceTable, marks: this.marks, clock });
-    this.counters = new Counters(this, requests, clock);
+    const { cache, reader, writer, swapper } = this;
+    this.transactions = new Transactions({ requests, clock, cache, reader, writer, swapper });
   }
 
-  /** The item as it was at most a second ago, or as this batch last wrote it. */
-  read(address: Address): Promise<Item | undefined> {
-    const known = this.peek(address.cacheKey);
+  /**
+   * The item as it was at most a second ago, or as this batch last wrote it. With `since`, which comes from `moment`,
+   * it is also no older than that moment.
+   */
+  read(address: Address, since?: number): Promise<Item | undefined> {
+    const known = this.peek(address.cacheKey, since);
     if (known) return Promise.resolve(known.item);
-    const underWay = this.cache.getRead(address.cacheKey);
+    const underWay = this.cache.getRead(address.cacheKey, since);
     if (underWay) return underWay;
     const read = this.reader.read(address);
     this.cache.setRead(address.cacheKey, read);
@@ -67,12 +71,17 @@ export class Tables {
   }
 
   /** What `read` would give, if that takes no request. */
-  peek(cacheKey: string): LazyItem | undefined {
-    return this.writer.pending(cacheKey) ?? this.cache.get(cacheKey);
+  peek(cacheKey: string, since?: number): LazyItem | undefined {
+    return this.writer.pending(cacheKey) ?? this.cache.get(cacheKey, since);
   }
 
-  remember(address: Address, item: Item | undefined): void {
-    this.cache.set(address.cacheKey, new LazyItem(item));
+  moment(): number {
+    return this.cache.moment();
+  }
+
+  /** Makes the next `read` of the item ask DynamoDB. */
+  forget(cacheKey: string): void {
+    this.cache.delete(cacheKey);
   }
 
   /**
@@ -95,7 +104,7 @@ export class Tables {
     if (this.logWrite) await this.logWrite(address, next, { item: expected });
     const result = await this.swapper.swap(address, expected, next, options);
     // A swap that would change nothing sends no request and hands `expected` back, which may be out of date.
-    if (result.current !== expected) this.remember(address, result.current);
+    if (result.current !== expected) this.cache.set(address.cacheKey, new LazyItem(result.current));
     return result;
   }
 
@@ -126,12 +135,7 @@ export class Tables {
     return { items: Items, next: LastEvaluatedKey && { ...input, ExclusiveStartKey: LastEvaluatedKey } };
   }
 
-  isSource({ table }: Address): boolean {
-    return table.name === this.sourceTable;
-  }
-
-  /** Whether a write here needs neither an own-write mark nor an entry in the undo log, and so no read first. */
-  isPlain(address: Address): boolean {
-    return !this.logWrite && !this.isSource(address);
+  isSource(address: Address): boolean {
+    return this.swapper.isSource(address);
   }
 }

@@ -1,4 +1,4 @@
-import { deferred, type Deferred } from '../../core/deferred.ts';
+import { deferred, ignore, type Deferred } from '../../core/deferred.ts';
 import { TableError } from '../../core/errors.ts';
 import { keyOf } from '../../core/items/keys.ts';
 import type { LazyItem } from '../../core/items/lazy-item.ts';
@@ -71,6 +71,11 @@ export class Writer {
   /** The latest write to this item that is not stored yet. */
   pending(cacheKey: string): LazyItem | undefined {
     return this.queues.get(cacheKey)?.writes.at(-1)?.value;
+  }
+
+  /** Resolves once the writes to this item so far are stored or have failed. */
+  settled(cacheKey: string): Promise<void> | undefined {
+    return this.queues.get(cacheKey)?.writes.at(-1)?.stored.promise.catch(ignore);
   }
 
   private enqueue(address: Address, write: Write): ItemQueue {

@@ -26,6 +26,7 @@ export interface ThreadedModuleOptions {
  * Here it has a thread of its own, so it kills only its stand-in process, and the user's process lives on.
  */
 export class ThreadedModule implements Handlers {
+  readonly runtime = 'module';
   private readonly worker: Worker;
   private readonly loaded = deferred<LoadResult>();
   private readonly calls = new Map<number, CallHandle>();

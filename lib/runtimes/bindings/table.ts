@@ -1,6 +1,5 @@
 import { TableError } from '../../core/errors.ts';
 import { isExpired, toItemJson, type Metadata } from '../../core/items/documents.ts';
-import { parseNumber } from '../../core/items/exact-number.ts';
 import {
   getOwn,
   keyAttributes,
@@ -92,11 +91,6 @@ export class BoundTable {
 /** A revision describes its source and every table that it binds. */
 export function schemaOf(revision: Revision, table: string): TableSchema {
   return revision.tables[table]!;
-}
-
-/** The total in an item that the operation `add` has returned, which always has that number. */
-export function totalIn(item: Item, field: string): ReturnType<typeof parseNumber> {
-  return parseNumber(item[field]!.N!);
 }
 
 function checkIndexKeys(index: IndexSchema, item: Item): void {

@@ -7,6 +7,7 @@ import { ModuleRunner } from './runner.ts';
 
 /** A module's handlers, run on the engine's own thread. */
 export class ModuleHandlers implements Handlers {
+  readonly runtime = 'module';
   private runner?: ModuleRunner;
   private loading?: Promise<LoadResult>;
 

@@ -2,8 +2,8 @@ import { toDocument } from '../../core/items/documents.ts';
 import type { TableSchema } from '../../core/items/item.ts';
 import { parse } from '../../core/items/json.ts';
 import { moduleCodec } from '../../core/items/values.ts';
-import { serializeError } from '../../core/serialized-error.ts';
-import type { BindingSpec } from '../../core/spec/spec.ts';
+import { serializeError, type SerializedError } from '../../core/serialized-error.ts';
+import { isStateful, type BindingSpec } from '../../core/spec/spec.ts';
 import { handlerOf, type Change } from '../../core/trigger.ts';
 import type { Revision } from '../../engine/state/control.ts';
 import { keyValues } from '../bindings/key.ts';
@@ -12,8 +12,7 @@ import { checkDeclaredBindings, ENTRY_POINTS } from './check.ts';
 import { HandlerContext, type TimerRules } from './context.ts';
 import type { Declared, Definition } from './define.ts';
 import type { ModuleCall, ModuleClock } from './module-call.ts';
-import { ModuleTable, type TableServices } from './table.ts';
-import { Updater } from './update.ts';
+import { ModuleTable } from './table.ts';
 import { ModuleUrl } from './url.ts';
 
 type Handler = (...args: unknown[]) => unknown;
@@ -29,7 +28,7 @@ export class ModuleRunner {
   /** By the names that they would have in a script, which is how the engine knows them. */
   private readonly handlers = new Map<string, Handler>();
   private readonly bindings: ContextBinding[] = [];
-  private readonly services: TableServices;
+  private readonly now: () => number;
   private readonly timerRules: TimerRules;
 
   constructor(
@@ -41,7 +40,7 @@ export class ModuleRunner {
     checkDeclaredBindings(declaration, bindings);
     const timerNames = new Set(Object.keys(declaration.timers ?? {}));
     this.timerRules = { names: timerNames, maxContextBytes: settings.timerContextBytes };
-    this.services = { now: () => clock.now(), updater: new Updater(clock) };
+    this.now = () => clock.now();
 
     const addHandler = (engineName: string, moduleName: string): void => {
       const handler = handlers[moduleName];
@@ -62,12 +61,16 @@ export class ModuleRunner {
   }
 
   run(call: ModuleCall): void {
-    const fail = (thrown: unknown): void => call.finish(serializeError(thrown));
+    // A stateful function's writes resolve at once, so code that the handler did not await may be between two of
+    // them when it returns. By the next tick that code has ended, or waits for an operation that the engine knows of.
+    const finish = (thrown?: SerializedError): void =>
+      isStateful(this.revision.spec) ? process.nextTick(() => call.finish(thrown)) : call.finish(thrown);
+    const fail = (thrown: unknown): void => finish(serializeError(thrown));
     try {
       // The engine asks only for handlers that are in `handlerNames`.
       const handler = this.handlers.get(handlerOf(call.trigger))!;
       const result = handler(...this.argumentsFor(call));
-      Promise.resolve(result).then(() => call.finish(undefined), fail);
+      Promise.resolve(result).then(() => finish(), fail);
     } catch (thrown) {
       fail(thrown);
     }
@@ -84,7 +87,7 @@ export class ModuleRunner {
   }
 
   private contextFor(call: ModuleCall): object {
-    const context = new HandlerContext(call, this.services.now, this.timerRules) as HandlerContext &
+    const context = new HandlerContext(call, this.now, this.timerRules) as HandlerContext &
       Record<string, unknown>;
     for (const { name, valueFor } of this.bindings) context[name] = valueFor(call);
     return context;
@@ -100,7 +103,7 @@ export class ModuleRunner {
     }
     const access = declared?.kind === 'writableTable' ? spec.access : 'r';
     const table = new BoundTable(name, { table: spec.table, access }, this.revision, moduleCodec);
-    return { name, valueFor: (call) => new ModuleTable(table, call, this.services) };
+    return { name, valueFor: (call) => new ModuleTable(table, call, this.now) };
   }
 }
 

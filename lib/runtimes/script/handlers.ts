@@ -1,3 +1,4 @@
+import { isStateful } from '../../core/spec/spec.ts';
 import type { CallHandle, Handlers, LoadResult } from '../../engine/calls/handlers.ts';
 import { Pool } from './pool.ts';
 import { RoundScheduler } from './round-scheduler.ts';
@@ -8,6 +9,7 @@ import type { ThreadOptions } from './script-thread.ts';
  * itself only if it must wait for a request of its own.
  */
 export class ScriptHandlers implements Handlers {
+  readonly runtime = 'script';
   private readonly pool: Pool;
   private readonly scheduler: RoundScheduler;
   private loading?: Promise<LoadResult>;
@@ -16,7 +18,7 @@ export class ScriptHandlers implements Handlers {
     this.pool = new Pool(options);
     this.scheduler = new RoundScheduler({
       pool: this.pool,
-      source: options.revision.spec.source.table,
+      isStateful: isStateful(options.revision.spec),
       // An update's old image is as large as its new one, and few scripts look at it.
       usesPrevious: options.script.source.includes('previous'),
       runBlocking: (call) => this.runBlocking(call),
@@ -33,8 +35,8 @@ export class ScriptHandlers implements Handlers {
   }
 
   run(call: CallHandle): void {
-    // OnDeploy runs at most once, so it never runs speculatively.
-    if (call.trigger.kind === 'deploy') this.runBlocking(call);
+    // OnDeploy runs at most once, so it never runs speculatively. A resumed call needs the engine for every answer.
+    if (call.trigger.kind === 'deploy' || call.resumed) this.runBlocking(call);
     else this.scheduler.schedule(call);
   }
 

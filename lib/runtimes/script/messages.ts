@@ -3,7 +3,7 @@ import type { MessagePort } from 'node:worker_threads';
 import type { Item } from '../../core/items/item.ts';
 import type { SerializedError } from '../../core/serialized-error.ts';
 import type { Trigger } from '../../core/trigger.ts';
-import type { OperationMessage } from '../../engine/calls/operations.ts';
+import type { OperationMessage, ReadMessage, ReadMode } from '../../engine/calls/operations.ts';
 import type { Revision } from '../../engine/state/control.ts';
 import type { CodeLoaded, HandlerEnded, OperationAsked } from '../threads/messages.ts';
 import type { Packed } from './packed.ts';
@@ -39,7 +39,10 @@ export type FromThread =
   /** The next speculative runs of a round, in the order of its calls. */
   | { readonly kind: 'runs'; readonly runs: SpeculativeRun[]; readonly last: boolean };
 
-/** The answers to one call's fresh reads, by cache key. Null stands for an item that does not exist. */
+/**
+ * The answers to one call's fresh reads, by cache key. Null stands for an item that does not exist.
+ * In a stateful function only the keys count: the item has been read for this call, and `known` has its latest version.
+ */
 export type FreshItems = Record<string, Item | null>;
 
 /** Calls that a thread runs speculatively, one after another, and the data that they may read. */
@@ -55,16 +58,21 @@ export interface Round {
   readonly known: Map<string, string | undefined>;
 }
 
-/** A read that a speculative run could not answer from what the round had brought. */
-export type MissingRead = Extract<OperationMessage, ['read' | 'hasTimer', ...unknown[]]>;
+/**
+ * What a speculative run has done, in order. In a stateful function that includes what it found in each item of a
+ * stateful table, as JSON, since the engine must check that the item still holds that.
+ */
+export type RunEvent =
+  | OperationMessage
+  | ['saw', table: string, id: string, mode: ReadMode, json: string | undefined];
 
 /** How a speculative run ended. */
 export type SpeculativeRun =
   /** The handler returned, and these are its effects. The usual case is a bare array, which crosses fastest. */
-  | OperationMessage[]
+  | RunEvent[]
   /** The handler threw. The effects that it had asked for by then still count. */
-  | { readonly effects: OperationMessage[]; readonly thrown: SerializedError }
+  | { readonly effects: RunEvent[]; readonly thrown: SerializedError }
   /** The call must run again once this has been read. */
-  | { readonly needs: MissingRead; readonly cacheKey: string }
+  | { readonly needs: ReadMessage; readonly cacheKey: string }
   /** The call must run again on a thread of its own, where it can wait for its operations. */
   | { readonly blocks: true };

@@ -43,7 +43,7 @@ class Packer {
   trigger(trigger: Trigger, withPrevious: boolean): void {
     if (trigger.kind !== 'change') return this.add(WHOLE, trigger);
     this.shape.push(trigger.expired ? EXPIRY : CHANGE);
-    this.values.push(trigger.eventId, trigger.id, trigger.time);
+    this.values.push(trigger.eventId, trigger.source, trigger.id, trigger.time);
     this.item(trigger.item);
     this.item(withPrevious || !trigger.item ? trigger.previous : undefined);
     this.item(trigger.recreated);
@@ -102,6 +102,7 @@ export class Unpacker {
     return {
       kind: 'change',
       eventId: this.value(),
+      source: this.value(),
       id: this.value(),
       time: this.value(),
       expired: kind === EXPIRY || undefined,

@@ -1,14 +1,14 @@
 import type { LazyItem } from '../../core/items/lazy-item.ts';
 import type { BatchHandle } from '../../engine/calls/handlers.ts';
-import type { MissingRead } from './messages.ts';
+import type { ReadMessage } from '../../engine/calls/operations.ts';
 import { NO_TIMER, PENDING_TIMER } from './round-data.ts';
 
 const MAX_POPULAR_READS = 16;
 
-/** A read that is not fresh, so that its answer can serve every call of a round. */
+/** A read whose answer can serve every call of a round. */
 export interface SharedRead {
   readonly cacheKey: string;
-  readonly operation: MissingRead;
+  readonly operation: ReadMessage;
 }
 
 /** What the rounds of one batch have learned about the data that its calls read. */
@@ -16,8 +16,6 @@ export class PrefetchState {
   /** Reads that several calls have asked for, by cache key. Their answers go with every round. */
   readonly popular = new Map<string, SharedRead>();
   private readonly asked = new Set<string>();
-  /** Writes to the source that are not stored yet. The batch's peeks include only those to other tables. */
-  private readonly unstored = new Map<string, LazyItem>();
 
   constructor(private readonly batch: BatchHandle) {}
 
@@ -27,19 +25,10 @@ export class PrefetchState {
     this.asked.add(cacheKey);
   }
 
-  /** Shows a write to the source to later rounds, until `ended` resolves. */
-  noteSourceWrite(cacheKey: string, value: LazyItem, ended: Promise<void>): void {
-    this.unstored.set(cacheKey, value);
-    void ended.then(() => {
-      // A later write may have replaced this one, and must stay.
-      if (this.unstored.get(cacheKey) === value) this.unstored.delete(cacheKey);
-    });
-  }
-
   /** The answer to a read at this moment. Undefined if it was never fetched, or has grown too old. */
   peek({ cacheKey, operation }: SharedRead): LazyItem | undefined {
     const [name, callback, reference] = operation;
-    if (name === 'read') return this.unstored.get(cacheKey) ?? this.batch.peekItem(cacheKey);
+    if (name === 'read') return this.batch.peekItem(cacheKey);
     const exists = this.batch.peekTimer(callback, reference);
     if (exists === undefined) return undefined;
     return exists ? PENDING_TIMER : NO_TIMER;

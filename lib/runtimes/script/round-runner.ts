@@ -30,7 +30,6 @@ export class RoundRunner {
     if (round.forgetTriggers) keptTriggers.clear();
     const newTriggers = new Unpacker(round.newTriggers);
     const known = this.knownItems(round);
-    const source = realm.revision.spec.source.table;
     const deadline = performance.now() + ROUND_MS;
     const runs: SpeculativeRun[] = [];
     let outOfTime = false;
@@ -42,7 +41,7 @@ export class RoundRunner {
         continue;
       }
       if (runs.length === RUNS_PER_REPORT) this.report(runs.splice(0), false);
-      const operations = new SpeculativeOperations(known, round.fresh.get(id), trigger, source);
+      const operations = new SpeculativeOperations(known, round.fresh.get(id), trigger, realm.revision.spec);
       const thrown = realm.call(trigger, operations);
       const run = operations.end(thrown);
       if ('needs' in run) keptTriggers.set(id, trigger);

@@ -1,14 +1,11 @@
 import type { Item } from '../../core/items/item.ts';
-import { LazyItem } from '../../core/items/lazy-item.ts';
 import type { SerializedError } from '../../core/serialized-error.ts';
 import type { BatchHandle, CallHandle } from '../../engine/calls/handlers.ts';
-import { perform, type OperationMessage } from '../../engine/calls/operations.ts';
-import { cacheKeyOf } from '../../io/tables/address.ts';
-import type { MissingRead, SpeculativeRun } from './messages.ts';
+import { perform, type ReadMessage } from '../../engine/calls/operations.ts';
+import type { RunEvent, SpeculativeRun } from './messages.ts';
 import type { Pool } from './pool.ts';
 import { PrefetchState } from './prefetch-state.ts';
 import { RoundBuilder, type QueuedCall } from './round-builder.ts';
-import { isWriteBack } from './round-data.ts';
 import type { ScriptThread } from './script-thread.ts';
 
 /** Each read that depends on another costs a round, and each round runs the handler from its start. */
@@ -18,8 +15,7 @@ const STALL_MS = 500;
 
 export interface RoundSchedulerOptions {
   readonly pool: Pool;
-  /** The name of the source table. */
-  readonly source: string;
+  readonly isStateful: boolean;
   /** Whether the script may look at an update's old image. */
   readonly usesPrevious: boolean;
   /** Takes over a call that needs a thread to itself. */
@@ -113,60 +109,55 @@ export class RoundScheduler {
 
   private conclude(queued: QueuedCall, run: SpeculativeRun, prefetch: PrefetchState): void {
     const { call } = queued;
-    if (Array.isArray(run)) return this.finish(call, run, undefined, prefetch);
-    if ('effects' in run) return this.finish(call, run.effects, run.thrown, prefetch);
+    if (Array.isArray(run)) return this.finish(call, run, undefined);
+    if ('effects' in run) return this.finish(call, run.effects, run.thrown);
     queued.rounds++;
     if ('blocks' in run || queued.rounds > MAX_ROUNDS) return this.block(call);
     // If the read fails, the call makes it again on its own thread, where the script can catch the error.
-    fetchMissing(queued, run.needs, run.cacheKey, prefetch).then(
+    this.fetchMissing(queued, run.needs, run.cacheKey, prefetch).then(
       () => this.enqueue(queued),
       () => this.block(call),
     );
   }
 
-  private finish(
-    call: CallHandle,
-    effects: OperationMessage[],
-    thrown: SerializedError | undefined,
-    prefetch: PrefetchState,
-  ): void {
-    for (const effect of effects) this.carryOut(call, effect, prefetch);
+  private finish(call: CallHandle, events: RunEvent[], thrown: SerializedError | undefined): void {
+    for (const event of events) {
+      if (event[0] === 'saw') {
+        const [, table, id, mode, json] = event;
+        call.noteRead(table, id, mode, json);
+      } else {
+        // These operations never reject. If one fails, the engine ends the call.
+        void perform(call.operations, event);
+      }
+    }
     call.leaveQueue();
     call.finish(thrown);
-  }
-
-  private carryOut(call: CallHandle, effect: OperationMessage, prefetch: PrefetchState): void {
-    // These operations never reject. If one fails, the engine ends the call.
-    void perform(call.operations, effect);
-    const [name, table, id, json] = effect;
-    const { source } = this.options;
-    if (name !== 'write' || table !== source || isWriteBack(call.trigger, source, table, id)) return;
-    prefetch.noteSourceWrite(cacheKeyOf(source, id), new LazyItem(json), call.effectsEnded());
   }
 
   private block(call: CallHandle): void {
     call.leaveQueue();
     this.options.runBlocking(call);
   }
-}
 
-/** Makes the read that a run lacked, and sees to it that the call's next round brings the answer. */
-function fetchMissing(
-  queued: QueuedCall,
-  operation: MissingRead,
-  cacheKey: string,
-  prefetch: PrefetchState,
-): Promise<unknown> {
-  const answer = perform(queued.call.operations, operation);
-  const [name, , , fresh] = operation;
-  if (name === 'read' && fresh) {
-    return answer.then((item) => {
-      queued.fresh = { ...queued.fresh, [cacheKey]: (item as Item | undefined) ?? null };
-    });
+  /** Makes the read that a run lacked, and sees to it that the call's next round brings the answer. */
+  private async fetchMissing(
+    queued: QueuedCall,
+    operation: ReadMessage,
+    cacheKey: string,
+    prefetch: PrefetchState,
+  ): Promise<void> {
+    const { isStateful } = this.options;
+    const [name, , , mode] = operation;
+    const isFresh = name === 'read' && mode !== 'shared';
+    if (!isFresh || isStateful) {
+      // This answer is not kept. Another call may write the item meanwhile, so the next round peeks at it anew.
+      const read = { cacheKey, operation };
+      prefetch.noteRead(read);
+      queued.reads = [...queued.reads, read];
+    }
+    const answer = await queued.call.prefetch(operation);
+    if (!isFresh) return;
+    const item = isStateful ? undefined : (answer as Item | undefined);
+    queued.fresh = { ...queued.fresh, [cacheKey]: item ?? null };
   }
-  // This answer is not kept. Another call may write the item meanwhile, so the next round peeks at it anew.
-  const read = { cacheKey, operation };
-  prefetch.noteRead(read);
-  queued.reads = [...queued.reads, read];
-  return answer;
 }

@@ -1,15 +1,19 @@
 import type { Item } from '../../core/items/item.ts';
 import { LazyItem } from '../../core/items/lazy-item.ts';
 import type { SerializedError } from '../../core/serialized-error.ts';
+import { isStateful, type FunctionSpec } from '../../core/spec/spec.ts';
 import type { Timer, Trigger } from '../../core/trigger.ts';
-import type { OperationMessage, Operations } from '../../engine/calls/operations.ts';
+import type { Operations, ReadMessage, ReadMode, SwapIntent } from '../../engine/calls/operations.ts';
 import { cacheKeyOf } from '../../io/tables/address.ts';
+import type { Swapped } from '../../io/tables/swapper.ts';
 import { EffectBudget } from './effect-budget.ts';
-import type { FreshItems, MissingRead, SpeculativeRun } from './messages.ts';
+import type { FreshItems, RunEvent, SpeculativeRun } from './messages.ts';
 import { isWriteBack, NO_TIMER, PENDING_TIMER, timerCacheKey } from './round-data.ts';
 
 /** Thrown to end a speculative run early. A script gains nothing by catching it, as the run is discarded. */
 const GIVE_UP = Object.freeze({});
+
+type ItemRead = Extract<ReadMessage, ['read', ...unknown[]]>;
 
 interface Written {
   readonly value: LazyItem;
@@ -26,7 +30,7 @@ interface Written {
  * thread, so the call can start again later.
  */
 export class SpeculativeOperations implements Operations {
-  private readonly effects: OperationMessage[] = [];
+  private readonly effects: RunEvent[] = [];
   private readonly budget = new EffectBudget();
   /** This run's own writes, by cache key. */
   private written?: Map<string, Written>;
@@ -34,12 +38,12 @@ export class SpeculativeOperations implements Operations {
   /** Why the run gave up, once it has. */
   private gaveUp?: SpeculativeRun;
 
-  /** All the runs of a round share `known`. `source` is the name of the source table. */
+  /** All the runs of a round share `known`. */
   constructor(
     private readonly known: Map<string, LazyItem>,
     private readonly fresh: FreshItems | undefined,
     private readonly trigger: Trigger,
-    private readonly source: string,
+    private readonly spec: FunctionSpec,
   ) {}
 
   /** Says how the run ended. Unless it gave up, the later calls of the round now see its writes. */
@@ -51,22 +55,35 @@ export class SpeculativeOperations implements Operations {
     return thrown ? { effects: this.effects, thrown } : this.effects;
   }
 
-  read(table: string, id: string, fresh: boolean): Item | undefined {
+  read(table: string, id: string, mode: ReadMode): Item | undefined {
     const cacheKey = cacheKeyOf(table, id);
-    if (!fresh) return this.lookUp(cacheKey, ['read', table, id, false]);
+    const needs: ItemRead = ['read', table, id, mode];
+    if (isStateful(this.spec)) return this.readExactly(needs, cacheKey);
+    if (mode === 'shared') return this.lookUp(cacheKey, needs).item;
     // A fresh read is made between rounds, before any of the call's effects is stored. That is too early for a
-    // read that follows a write. It is also wrong for a second read of one item, which may expect a newer value.
-    if (this.written || this.freshReads?.has(cacheKey)) return this.block();
-    this.freshReads ??= new Set();
-    this.freshReads.add(cacheKey);
-    const item = this.fresh?.[cacheKey];
-    if (item === undefined) return this.giveUp({ needs: ['read', table, id, true], cacheKey });
-    return item ?? undefined;
+    // read that follows a write.
+    if (this.written) return this.block();
+    return this.freshItem(needs, cacheKey) ?? undefined;
+  }
+
+  /** The swap succeeds, because the engine runs the call again unless the item still holds what the run saw. */
+  swap(
+    table: string,
+    id: string,
+    before: Item | undefined,
+    next: Item | undefined,
+    intent: SwapIntent,
+  ): Swapped {
+    if (!this.spec.traits.statefulTables.includes(table)) return this.block();
+    const value = new LazyItem(next);
+    this.record(['swap', table, id, before, next, intent], value.json);
+    this.remember(cacheKeyOf(table, id), value, true);
+    return { done: true, current: next };
   }
 
   write(table: string, id: string, json: string | undefined, recurse: boolean): void {
     this.record(['write', table, id, json, recurse], json);
-    const shared = !isWriteBack(this.trigger, this.source, table, id);
+    const shared = !isWriteBack(this.trigger, this.spec.source.table, table, id);
     this.remember(cacheKeyOf(table, id), new LazyItem(json), shared);
   }
 
@@ -76,7 +93,9 @@ export class SpeculativeOperations implements Operations {
   }
 
   hasTimer(callback: string, reference: string): boolean {
-    return this.lookUp(timerCacheKey(callback, reference), ['hasTimer', callback, reference]) !== undefined;
+    return (
+      this.lookUp(timerCacheKey(callback, reference), ['hasTimer', callback, reference]).item !== undefined
+    );
   }
 
   cancelTimer(callback: string, reference: string): void {
@@ -90,14 +109,6 @@ export class SpeculativeOperations implements Operations {
 
   // Each of the remaining operations needs a request of its own, whose answer the script must wait for.
 
-  swap(): never {
-    return this.block();
-  }
-
-  add(): never {
-    return this.block();
-  }
-
   query(): never {
     return this.block();
   }
@@ -106,14 +117,38 @@ export class SpeculativeOperations implements Operations {
     return this.block();
   }
 
-  private lookUp(cacheKey: string, needs: MissingRead): Item | undefined {
-    const value = this.written?.get(cacheKey)?.value ?? this.known.get(cacheKey);
-    if (!value || this.gaveUp) return this.giveUp({ needs, cacheKey });
+  /** In a stateful function every read is of the item's latest version, which has the writes of the earlier runs. */
+  private readExactly(needs: ItemRead, cacheKey: string): Item | undefined {
+    const [, table, id, mode] = needs;
+    const own = this.written?.get(cacheKey);
+    // What a write-back leaves in the item is known only once it is stored.
+    if (own && !own.shared) return this.block();
+    if (!own && mode !== 'shared') this.freshItem(needs, cacheKey);
+    const value = this.lookUp(cacheKey, needs);
+    if (this.spec.traits.statefulTables.includes(table))
+      this.record(['saw', table, id, mode, value.json], value.json);
     return value.item;
   }
 
+  private freshItem(needs: ItemRead, cacheKey: string): Item | null {
+    const [, , , mode] = needs;
+    if (mode === 'fresh') {
+      // A second fresh read of one item may expect a newer value.
+      if (this.freshReads?.has(cacheKey)) return this.block();
+      this.freshReads ??= new Set();
+      this.freshReads.add(cacheKey);
+    }
+    const item = this.fresh?.[cacheKey];
+    return item === undefined ? this.giveUp({ needs, cacheKey }) : item;
+  }
+
+  private lookUp(cacheKey: string, needs: ReadMessage): LazyItem {
+    const value = this.written?.get(cacheKey)?.value ?? this.known.get(cacheKey);
+    return value && !this.gaveUp ? value : this.giveUp({ needs, cacheKey });
+  }
+
   /** `payload` is the part of the effect that may be large. */
-  private record(effect: OperationMessage, payload?: string): void {
+  private record(effect: RunEvent, payload?: string): void {
     if (this.gaveUp || this.budget.overflows(payload)) this.block();
     this.effects.push(effect);
   }

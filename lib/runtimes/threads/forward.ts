@@ -11,7 +11,6 @@ export function forwardOperations<Answer>(send: (message: OperationMessage) => A
     read: forward('read'),
     write: forward('write'),
     swap: forward('swap'),
-    add: forward('add'),
     query: forward('query'),
     createTimer: forward('createTimer'),
     hasTimer: forward('hasTimer'),

@@ -79,6 +79,7 @@ export function buildSpec(checked: CheckedFunction, placement: Placement): Funct
     source: {
       table: source.table,
       streamArn: source.streamArn,
+      regrouped: source.regrouped,
       keyspace: source.keyspace ?? checked.keyspace,
     },
     bindings,

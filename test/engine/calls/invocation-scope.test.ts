@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { systemClock } from '../../../lib/core/clock.ts';
+import { Batch } from '../../../lib/engine/calls/batch.ts';
 import type { Call } from '../../../lib/engine/calls/call.ts';
 import { InvocationScope, type InvocationScopeOptions } from '../../../lib/engine/calls/invocation-scope.ts';
 import type { Host } from '../../../lib/io/aws/host.ts';
@@ -28,7 +29,7 @@ test('calls that waited for a permit do not start once those before them have us
 
   const outcomes = await Promise.all(
     ['a', 'b', 'c', 'd'].map((id) =>
-      scope.call({ kind: 'change', eventId: id, source: 'source', id, time: 0 }),
+      new Batch(scope).call({ kind: 'change', eventId: id, source: 'source', id, time: 0 }),
     ),
   );
   scope.end();

@@ -96,18 +96,3 @@ test('an item that DynamoDB refuses fails alone, and the earlier write that it s
   ]);
   expect([await get('plain', good.id), await get('plain', bad.id)]).toEqual([item(good, 1), item(bad, 1)]);
 });
-
-test.each(['plain', 'source'])(
-  'additions that meet on a counter in %s each get a total of their own',
-  async (table) => {
-    const { tables, address, get } = await rig();
-    const [at, batches] = [address(table), [tables(), tables()]];
-    const added = await Promise.all(
-      Array.from({ length: 40 }, (_, index) => batches[index % 2]!.counters.add(at, 'n', '1')),
-    );
-    expect(added.map(({ own }) => Number(own['n']!.N)).sort((a, b) => a - b)).toEqual(
-      added.map((_, index) => index + 1),
-    );
-    expect(await get(table, at.id)).toMatchObject({ n: { N: '40' } });
-  },
-);

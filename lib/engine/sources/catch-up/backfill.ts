@@ -3,9 +3,10 @@ import { isExpired } from '../../../core/items/documents.ts';
 import type { Item } from '../../../core/items/item.ts';
 import { idOf, keyOf } from '../../../core/items/keys.ts';
 import type { Change } from '../../../core/trigger.ts';
-import { doneCount } from '../../calls/batch.ts';
+import { doneCount } from '../../calls/run-batch.ts';
 import { runBatchWithCrashMarker } from '../../calls/crash-marker.ts';
 import type { InvocationScope } from '../../calls/invocation-scope.ts';
+import { withReceipts } from '../../calls/with-receipts.ts';
 import { sourceSchema, type Control } from '../../state/control.ts';
 import { moveWatermark } from '../stream/watermark.ts';
 import { readProgress, saveProgress, type Job } from './jobs.ts';
@@ -32,9 +33,10 @@ export async function deliverBackfillPage(
   await moveWatermark(scope);
 
   const changes = changesFor(scope, job, Items);
-  const tasks = changes.map((trigger) => ({ trigger }));
   const batchName = `${job.since} ${job.segment} ${JSON.stringify(cursor)}`;
-  const done = doneCount(await runBatchWithCrashMarker(scope, batchName, tasks));
+  const done = await withReceipts(scope, changes, 'stored', async (batch, tasks) =>
+    doneCount(await runBatchWithCrashMarker(batch, batchName, tasks)),
+  );
 
   let next = LastEvaluatedKey;
   if (done < changes.length) {

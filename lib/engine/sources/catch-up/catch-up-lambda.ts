@@ -1,6 +1,6 @@
 import { Interrupted } from '../../../core/errors.ts';
 import type { Invocation } from '../../../io/aws/host.ts';
-import { reportInterruption } from '../../calls/batch.ts';
+import { reportInterruption } from '../../calls/run-batch.ts';
 import type { Worker } from '../../calls/worker.ts';
 import { deliverBackfillPage } from './backfill.ts';
 import type { Job, JobResult } from './jobs.ts';

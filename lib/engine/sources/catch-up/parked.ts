@@ -1,4 +1,5 @@
 import { restoreChange, type StoredChange } from '../../../core/trigger.ts';
+import type { WithJournal } from '../../calls/exact/journal.ts';
 import type { InvocationScope } from '../../calls/invocation-scope.ts';
 import { sourceSchema, type Control } from '../../state/control.ts';
 import { keyOfRow, number, numberIn } from '../../state/rows.ts';
@@ -19,10 +20,11 @@ export async function deliverParkedBatch(
   const row = await oldestParkedBatch(scope.state, job.since);
   if (!row) return 'done';
   const doneBefore = numberIn(row, 'done') ?? 0;
-  const batch = await scope.state.payloadOf<StoredChange[]>(row);
+  const batch = await scope.state.payloadOf<WithJournal<StoredChange>[]>(row);
   const source = sourceSchema(scope.revision).name;
   const changes = batch.slice(doneBefore).map((stored) => restoreChange(stored, source));
   const done = await deliverChanges(scope, changes, {
+    origin: 'stored',
     watermarked: control.watermarked === true,
     mayHaveCrashed: true,
   });

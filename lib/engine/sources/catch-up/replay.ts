@@ -1,8 +1,11 @@
 import type { Item } from '../../../core/items/item.ts';
+import { isStateful } from '../../../core/spec/spec.ts';
 import { restoreChange } from '../../../core/trigger.ts';
-import { doneCount } from '../../calls/batch.ts';
+import { Batch } from '../../calls/batch.ts';
+import { doneCount } from '../../calls/run-batch.ts';
 import { runBatchWithCrashMarker } from '../../calls/crash-marker.ts';
 import type { Task } from '../../calls/deliver.ts';
+import { NO_LEDGER } from '../../calls/exact/ledger.ts';
 import { FAILURES, summaryOf, triggerOf } from '../../calls/failures.ts';
 import type { InvocationScope } from '../../calls/invocation-scope.ts';
 import { sourceSchema } from '../../state/control.ts';
@@ -21,7 +24,8 @@ export async function deliverReplayPage(scope: InvocationScope, job: Job): Promi
   const rows = page.filter((row) => summaryOf(row).at <= job.since);
   const tasks = await Promise.all(rows.map((row) => taskFor(scope, row)));
   await moveWatermark(scope);
-  const result = await runBatchWithCrashMarker(scope, `${job.since} ${JSON.stringify(cursor)}`, tasks);
+  const batch = new Batch(scope, isStateful(scope.revision.spec) ? NO_LEDGER : undefined);
+  const result = await runBatchWithCrashMarker(batch, `${job.since} ${JSON.stringify(cursor)}`, tasks);
 
   const done = doneCount(result);
   const lastDone = done === rows.length ? page.at(-1) : rows[done - 1];
@@ -43,12 +47,12 @@ export async function deliverReplayPage(scope: InvocationScope, job: Job): Promi
  * failure, and an older image must not follow a newer one.
  */
 async function taskFor(scope: InvocationScope, row: Item): Promise<Task> {
-  const stored = await triggerOf(scope.state, row);
-  if (stored.kind === 'timer') return { trigger: stored };
+  const { journal, ...stored } = await triggerOf(scope.state, row);
+  if (stored.kind === 'timer') return { trigger: stored, journal };
   const original = restoreChange(stored, sourceSchema(scope.revision).name);
   const item = await readCurrent(scope, original.id);
   const trigger = item
     ? { ...original, item, expired: undefined }
     : { ...original, item, previous: original.item ?? original.previous };
-  return { trigger, original };
+  return { trigger, original, journal };
 }

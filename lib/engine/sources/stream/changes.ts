@@ -1,11 +1,13 @@
 import type { Change } from '../../../core/trigger.ts';
-import { doneCount, runBatch } from '../../calls/batch.ts';
 import { runBatchWithCrashMarker } from '../../calls/crash-marker.ts';
-import type { Task } from '../../calls/deliver.ts';
+import type { WithJournal } from '../../calls/exact/journal.ts';
 import type { InvocationScope } from '../../calls/invocation-scope.ts';
+import { doneCount, runBatch } from '../../calls/run-batch.ts';
+import { withReceipts } from '../../calls/with-receipts.ts';
 import { applyWatermark } from './watermark.ts';
 
 export interface DeliveryOptions {
+  readonly origin: 'stream' | 'stored';
   /** The control row's flag of this name. */
   readonly watermarked: boolean;
   /** The batch may have killed a process before, so it runs with a crash marker. */
@@ -13,20 +15,19 @@ export interface DeliveryOptions {
 }
 
 /** Delivers changes from the stream, live or parked, and returns how many at the start are done. */
-export async function deliverChanges(
+export function deliverChanges(
   scope: InvocationScope,
-  changes: readonly Change[],
-  { watermarked, mayHaveCrashed }: DeliveryOptions,
+  changes: readonly WithJournal<Change>[],
+  { origin, watermarked, mayHaveCrashed }: DeliveryOptions,
 ): Promise<number> {
-  const [first] = changes;
-  if (!first) return 0;
-  const taskPerChange: (Task | undefined)[] = watermarked
-    ? await applyWatermark(scope, changes)
-    : changes.map((trigger) => ({ trigger }));
-  const tasks = taskPerChange.filter((task) => task !== undefined);
-  const result = mayHaveCrashed
-    ? await runBatchWithCrashMarker(scope, first.eventId, tasks)
-    : await runBatch(scope, tasks);
-  const firstUndone = tasks[doneCount(result)];
-  return firstUndone ? taskPerChange.indexOf(firstUndone) : changes.length;
+  const name = changes[0]?.eventId ?? '';
+  return withReceipts(scope, changes, origin, async (batch, open) => {
+    const taskPerChange = watermarked ? await applyWatermark(scope, open) : open;
+    const tasks = taskPerChange.filter((task) => task !== undefined);
+    const result = mayHaveCrashed
+      ? await runBatchWithCrashMarker(batch, name, tasks)
+      : await runBatch(batch, tasks);
+    const firstUndone = tasks[doneCount(result)];
+    return firstUndone ? taskPerChange.indexOf(firstUndone) : open.length;
+  });
 }

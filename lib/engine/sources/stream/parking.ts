@@ -1,7 +1,11 @@
 import { HOUR } from '../../../core/clock.ts';
 import type { Item } from '../../../core/items/item.ts';
+import { isStateful } from '../../../core/spec/spec.ts';
 import type { Change } from '../../../core/trigger.ts';
 import type { Host } from '../../../io/aws/host.ts';
+import type { WithJournal } from '../../calls/exact/journal.ts';
+import { Receipts } from '../../calls/exact/receipts.ts';
+import { KEEP_RECEIPTS_MS } from '../../calls/with-receipts.ts';
 import { changeControl, type Control } from '../../state/control.ts';
 import { GRACE_MS, PERMIT_MS } from '../../state/gate.ts';
 import { number, numberIn, type RowKey } from '../../state/rows.ts';
@@ -35,7 +39,11 @@ export const TRY_UNTIL_MS = 22 * HOUR;
 const TICKET_DIGITS = 16;
 
 /** Returns true if the changes are now stored, so that the stream may forget them. */
-export async function park(host: Host, { parking }: Control, changes: readonly Change[]): Promise<boolean> {
+export async function park(
+  host: Host,
+  { parking, revision }: Control,
+  changes: readonly Change[],
+): Promise<boolean> {
   const state = new StateTable(host);
   if (!parking) {
     await beginParking(host, state);
@@ -45,14 +53,30 @@ export async function park(host: Host, { parking }: Control, changes: readonly C
   // Until every permit from before the flag has run out, a worker could handle these items' later changes.
   if (host.clock.now() < since + PERMIT_MS + GRACE_MS) return false;
 
+  const open = revision && isStateful(revision.spec) ? await withoutCompleted(host, state, changes) : changes;
+  if (open.length === 0) return true;
   const ticket = await incrementUnlessClosed(state, since, 'tickets');
   if (ticket === undefined) return false;
   const key = { pk: batchesPk(since), sk: String(ticket).padStart(TICKET_DIGITS, '0') };
-  await state.putWithPayload(key, {}, changes);
+  await state.putWithPayload(key, {}, open);
   const count = await incrementUnlessClosed(state, since, 'batches');
   if (count === undefined) return false;
-  host.telemetry.metric('Parked', changes.length);
+  host.telemetry.metric('Parked', open.length);
   return true;
+}
+
+/** A pause can outlast the stream's receipts, so what they say of each change is parked with it. */
+async function withoutCompleted(
+  host: Host,
+  state: StateTable,
+  changes: readonly Change[],
+): Promise<WithJournal<Change>[]> {
+  const receipts = await Receipts.find(state, changes, {
+    expiresAt: host.clock.now() + KEEP_RECEIPTS_MS.stream,
+  });
+  await receipts.carryForward(changes.length, state);
+  const open = changes.filter((change) => !receipts.isDone(change));
+  return open.map((change) => ({ ...change, journal: receipts.journalOf(change) }));
 }
 
 export async function oldestParkedBatch(state: StateTable, since: number): Promise<Item | undefined> {

@@ -75,6 +75,7 @@ async function deliverOrPark(
   if (openScope && age < TRY_UNTIL_MS) {
     const scope = openScope(invocation);
     const done = await deliverChanges(scope, changes, {
+      origin: 'stream',
       watermarked: control.watermarked === true,
       mayHaveCrashed: age > MAY_HAVE_CRASHED_AFTER_MS,
     }).finally(() => scope.end());

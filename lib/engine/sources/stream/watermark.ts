@@ -3,8 +3,8 @@ import { sameContent } from '../../../core/items/content.ts';
 import type { Item } from '../../../core/items/item.ts';
 import type { Change } from '../../../core/trigger.ts';
 import { addressOf } from '../../../io/tables/address.ts';
-import type { Task } from '../../calls/deliver.ts';
 import type { InvocationScope } from '../../calls/invocation-scope.ts';
+import type { ChangeTask } from '../../calls/with-receipts.ts';
 import { sourceSchema } from '../../state/control.ts';
 import { number, numberIn } from '../../state/rows.ts';
 import type { StateTable } from '../../state/state-table.ts';
@@ -59,8 +59,9 @@ interface ItemChanges {
  */
 export async function applyWatermark(
   scope: InvocationScope,
-  changes: readonly Change[],
-): Promise<(Task | undefined)[]> {
+  tasks: readonly ChangeTask[],
+): Promise<(ChangeTask | undefined)[]> {
+  const changes = tasks.map(({ trigger }) => trigger);
   const watermark = await readWatermark(scope.state);
   const behind = itemsBehind(watermark, changes);
 
@@ -79,9 +80,9 @@ export async function applyWatermark(
   );
   if (mustMove) await moveWatermark(scope);
 
-  return changes.map((change) => {
-    const trigger = behind.has(change.id) ? replacements.get(change) : change;
-    return trigger && { trigger };
+  return tasks.map((task) => {
+    const trigger = behind.has(task.trigger.id) ? replacements.get(task.trigger) : task.trigger;
+    return trigger && { ...task, trigger };
   });
 }
 

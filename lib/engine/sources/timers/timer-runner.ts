@@ -1,10 +1,13 @@
 import { deferred } from '../../../core/deferred.ts';
+import { isStateful } from '../../../core/spec/spec.ts';
 import type { Invocation } from '../../../io/aws/host.ts';
-import { reportInterruption } from '../../calls/batch.ts';
-import type { InvocationScope } from '../../calls/invocation-scope.ts';
+import { Batch } from '../../calls/batch.ts';
+import { reportInterruption } from '../../calls/run-batch.ts';
 import type { Worker } from '../../calls/worker.ts';
 import type { AdoptTimer } from '../../state/wakeup-scheduler.ts';
-import { claimTimer, fireTimer, type Claim } from './firing.ts';
+import { claimTimer } from './claim.ts';
+import { fireTimer } from './firing.ts';
+import { TimerLedger } from './timer-ledger.ts';
 
 const MAX_RUNNING = 500;
 
@@ -55,11 +58,15 @@ export class TimerRunner {
     const { openScope } = await this.worker.admit();
     if (!openScope) return false;
     const scope = openScope(this.invocation, this.adoptTimer);
-    const batch: Promise<unknown> = Promise.all(pks.map((pk) => this.claimAndFire(scope, pk))).finally(() => {
+    const ledger = new TimerLedger(scope);
+    const batch = new Batch(scope, isStateful(scope.revision.spec) ? ledger : undefined);
+    const ended: Promise<unknown> = Promise.all(
+      pks.map((pk) => this.claimAndFire(batch, ledger, pk)),
+    ).finally(() => {
       scope.end();
-      this.batches.delete(batch);
+      this.batches.delete(ended);
     });
-    this.batches.add(batch);
+    this.batches.add(ended);
     return true;
   }
 
@@ -68,12 +75,14 @@ export class TimerRunner {
     await Promise.all(this.batches);
   }
 
-  private async claimAndFire(scope: InvocationScope, pk: string): Promise<void> {
+  private async claimAndFire(batch: Batch, ledger: TimerLedger, pk: string): Promise<void> {
+    const { scope } = batch;
     this.running.add(pk);
     try {
       const claim = await claimTimer(scope, pk);
       if (!claim) return;
-      const done = claim.mayBePoison ? await this.fireAlone(scope, claim) : await fireTimer(scope, claim);
+      const fire = (): Promise<boolean> => fireTimer(batch, ledger, claim);
+      const done = claim.mayBePoison ? await this.fireAlone(fire) : await fire();
       if (!done) this.interrupted.push(pk);
     } catch (error) {
       reportInterruption(scope, error);
@@ -88,13 +97,13 @@ export class TimerRunner {
    * Fires a timer with no other call beside it, so that a crash can only be its own (see calls/poison.ts). Such
    * timers take turns, and each also waits for the ordinary timers to end. No new timer starts meanwhile.
    */
-  private fireAlone(scope: InvocationScope, claim: Claim): Promise<boolean> {
+  private fireAlone(fire: () => Promise<boolean>): Promise<boolean> {
     this.aloneCount++;
     this.signalChange();
     const done = this.lastAlone.then(async () => {
       while (this.running.size > this.aloneCount) await this.changed.promise;
       try {
-        return await fireTimer(scope, claim);
+        return await fire();
       } finally {
         this.aloneCount--;
       }

@@ -1,8 +1,7 @@
 import { QueryCursor } from '../../bindings/query-cursor.ts';
 import { runSync } from '../../bindings/steps.ts';
-import { totalIn, type BoundTable } from '../../bindings/table.ts';
-import { TableError } from '../../../core/errors.ts';
-import { HIDDEN_EXPIRY, isBinary } from '../../../core/items/documents.ts';
+import type { BoundTable } from '../../bindings/table.ts';
+import { isBinary } from '../../../core/items/documents.ts';
 import type { Item } from '../../../core/items/item.ts';
 import { idOf } from '../../../core/items/keys.ts';
 import type { Query } from '../../../io/tables/query.ts';
@@ -26,7 +25,7 @@ export function documentOperations(
   const counter =
     (caller: string, by: string) =>
     (binding: unknown, meta: unknown): Result =>
-      count(realm, new ItemTarget(realm, caller, 'rw', binding, meta), by);
+      new ItemTarget(realm, caller, 'rw', binding, meta).count(by);
 
   return {
     get(binding: unknown, meta: unknown, options?: { cache?: unknown }): Result {
@@ -54,22 +53,6 @@ export function documentOperations(
       return Object.assign(found, { close: (): void => void found.return() });
     },
   };
-}
-
-function count(realm: RealmView, target: ItemTarget, by: string): Result {
-  const { table, id } = target;
-  let item: Item;
-  try {
-    item = realm.running.operations.add(table.name, id, 'count', by);
-  } catch (error) {
-    if (error instanceof TableError && error.code === 'NOT_A_NUMBER') return refused('not_number');
-    throw error;
-  }
-  // In Couchbase, every write that gives no expiry removes it.
-  const expires = table.schema.ttlAttribute === HIDDEN_EXPIRY && HIDDEN_EXPIRY in item;
-  const touched = expires ? target.touch(0) : undefined;
-  const result = touched?.success ? touched : succeeded(table, id, item);
-  return { ...result, doc: { count: totalIn(item, 'count') } };
 }
 
 function rowOf(table: BoundTable, id: string, item: Item): Row {

@@ -10,7 +10,7 @@ const tables = new WeakMap<object, BoundTable>();
 /** A table binding as a script sees it: `table[key]` can be read, assigned and deleted. */
 export function tableGlobal(realm: RealmView, table: BoundTable): object {
   const read = (key: string): unknown => {
-    const stored = realm.running.operations.read(table.name, table.id(key), false);
+    const stored = realm.running.operations.read(table.name, table.id(key), 'shared');
     const item = table.live(stored, realm.now());
     return item && table.document(item);
   };
@@ -68,7 +68,7 @@ export function lastingMetadata(realm: RealmView, table: BoundTable, id: string)
   if (!table.isSource) return undefined;
   const { trigger, operations } = realm.running;
   let item: Item | undefined;
-  if (realm.mentionsXattrs) item = table.live(operations.read(table.name, id, false), realm.now());
+  if (realm.mentionsXattrs) item = table.live(operations.read(table.name, id, 'toSwap'), realm.now());
   else if (trigger.kind === 'change' && trigger.id === id) item = trigger.item;
   return item?.[RESERVED] && { xattrs: xattrsOf(item, table.codec) };
 }

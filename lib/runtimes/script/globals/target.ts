@@ -1,9 +1,10 @@
-import { compareAndSwap, type SwapDecision } from '../../bindings/compare-and-swap.ts';
+import { compareAndSwap, type SwapDecision, type SwapResult } from '../../bindings/compare-and-swap.ts';
+import { counted, totalIn } from '../../bindings/counter.ts';
 import { runSync } from '../../bindings/steps.ts';
 import type { BoundTable } from '../../bindings/table.ts';
 import { SECOND } from '../../../core/clock.ts';
 import { casOf, withoutMark } from '../../../core/items/content.ts';
-import { withExpiry } from '../../../core/items/documents.ts';
+import { HIDDEN_EXPIRY, withExpiry } from '../../../core/items/documents.ts';
 import type { Item } from '../../../core/items/item.ts';
 import { refused, succeeded, type Refused, type Result } from './results.ts';
 import type { RealmView } from './realm-view.ts';
@@ -62,13 +63,15 @@ export class ItemTarget {
   }
 
   read(fresh = true): Item | undefined {
-    return this.live(this.realm.running.operations.read(this.table.name, this.id, fresh));
+    return this.live(
+      this.realm.running.operations.read(this.table.name, this.id, fresh ? 'fresh' : 'shared'),
+    );
   }
 
   insert(document: unknown): Result {
     assertDocument(document, TypeError);
     const next = this.table.item(this.id, document, { expiry: this.expiry });
-    return this.swap(undefined, (item) => (item ? refused('key_already_exists') : { next }));
+    return this.swap((item) => (item ? refused('key_already_exists') : { next }));
   }
 
   upsert(document: unknown): Result {
@@ -87,7 +90,7 @@ export class ItemTarget {
 
   /** Sets the expiry whatever `meta.cas` says. */
   touch(expiry: number): Result {
-    return this.swap(this.read(), (item) =>
+    return this.swap((item) =>
       item ? { next: withExpiry(this.table.schema, withoutMark(item), expiry) } : refused('key_not_found'),
     );
   }
@@ -95,7 +98,7 @@ export class ItemTarget {
   /** Changes an item that must exist, and must match `meta.cas` if that is given. */
   modify(change: (item: Item) => ItemChange): Result {
     const { cas } = this;
-    return this.swap(this.read(), (item) => {
+    return this.swap((item) => {
       if (!item) return refused('key_not_found');
       return cas && cas !== casOf(item) ? refused('cas_mismatch') : change(item);
     });
@@ -107,25 +110,40 @@ export class ItemTarget {
     const isTrigger = trigger.kind === 'change' && this.table.isSource && trigger.id === this.id;
     if (this.cas !== undefined || !isTrigger) return this.modify(() => ({ next }));
     // A swap would overwrite a newer version of the triggering item. A plain write is merged with that version.
-    const item = this.read();
+    const item = this.live(this.realm.running.operations.read(this.table.name, this.id, 'toSwap'));
     if (!item) return refused('key_not_found');
     this.write(next);
     return succeeded(this.table, this.id, next ?? item);
   }
 
-  /** Changes the item atomically. `guess` is what it is thought to hold, and `change` sees no expired item. */
-  private swap(guess: Item | undefined, change: (live: Item | undefined) => ItemChange): Result {
-    const { table, id, recurse } = this;
-    const decide = (stored: Item | undefined): SwapDecision<Refused> => {
+  /** Adds to the document's `count`. */
+  count(by: string): Result {
+    const { table, id, realm } = this;
+    const result = this.swapStored((stored) => {
+      const decision = counted({ table, id, field: 'count', by }, stored, realm.now());
+      if (!decision) return { refusal: refused('not_number') };
+      // In Couchbase, every write that gives no expiry removes it.
+      const expires = table.schema.ttlAttribute === HIDDEN_EXPIRY && HIDDEN_EXPIRY in decision.next;
+      return expires ? { next: withExpiry(table.schema, decision.next, 0) } : decision;
+    });
+    if ('refusal' in result) return result.refusal;
+    return { ...succeeded(table, id, result.after!), doc: { count: totalIn(result.after, 'count') } };
+  }
+
+  /** Changes the item atomically. `change` sees no expired item. */
+  private swap(change: (live: Item | undefined) => ItemChange): Result {
+    const result = this.swapStored((stored) => {
       const decision = change(this.live(stored));
       return 'error' in decision ? { refusal: decision } : decision;
-    };
-    // Only `insert` guesses without a fresh read, and it always changes the item, so a wrong guess is noticed.
-    const steps = compareAndSwap({ table, id, guess, guessIsFresh: true, recurse, decide });
-    const result = runSync(this.realm.running.operations, steps);
+    });
     if ('refusal' in result) return result.refusal;
     // A delete reports the item that it removed.
-    return succeeded(table, id, result.after ?? result.before!);
+    return succeeded(this.table, this.id, result.after ?? result.before!);
+  }
+
+  private swapStored(decide: (stored: Item | undefined) => SwapDecision<Refused>): SwapResult<Refused> {
+    const { table, id, recurse } = this;
+    return runSync(this.realm.running.operations, compareAndSwap({ table, id, recurse, decide }));
   }
 
   private itemFor(document: unknown): Item {

@@ -1,46 +1,50 @@
-import type { HttpRequest, HttpResponse } from '../../io/http/request.ts';
-import { LazyItem } from '../../core/items/lazy-item.ts';
 import type { Item } from '../../core/items/item.ts';
-import { addressOf, type Address } from '../../io/tables/address.ts';
+import { LazyItem } from '../../core/items/lazy-item.ts';
+import type { Timer } from '../../core/trigger.ts';
+import type { HttpRequest, HttpResponse } from '../../io/http/request.ts';
+import type { Address } from '../../io/tables/address.ts';
 import type { Page, QueryInput } from '../../io/tables/query.ts';
-import type { Swapped } from '../../io/tables/swapper.ts';
-import type { Call } from './call.ts';
-import type { AsyncOperations } from './operations.ts';
-import type { Pending } from './pending.ts';
-import type { InvocationScope } from './invocation-scope.ts';
-import { handlerOf, subjectOf, type Timer } from '../../core/trigger.ts';
+import type { Rewritten, Swapped } from '../../io/tables/swapper.ts';
 import { timerPk, timerRow } from '../state/timer-rows.ts';
+import { CallLog } from './call-log.ts';
+import type { InvocationScope } from './invocation-scope.ts';
+import type { AsyncOperations, ReadMode, SwapIntent } from './operations.ts';
+import type { Pending } from './pending.ts';
+import type { Run } from './run.ts';
 import { WriteBack } from './write-back.ts';
 
-const MAX_LOG_LINES = 100_000;
-
-/** Carries out what one call asks for, in program order. */
-export class CallOperations implements AsyncOperations {
+/**
+ * Carries out each operation as it is asked for, in program order. That is all that a stateless function needs, and
+ * all that OnDeploy can use, since it may not run twice. `ExactOperations` passes its plain work on to this too.
+ */
+export class DirectOperations implements AsyncOperations {
   private writeBack?: WriteBack;
-  private logLines = 0;
+  private lines?: CallLog;
 
   constructor(
     private readonly scope: InvocationScope,
-    private readonly call: Call,
+    private readonly run: Run,
     private readonly pending: Pending,
   ) {}
 
-  read(table: string, id: string, fresh: boolean): Promise<Item | undefined> {
+  read(table: string, id: string, mode: ReadMode): Promise<Item | undefined> {
     return this.pending.read(() => {
       const { tables } = this.scope;
-      const address = this.address(table, id);
+      const address = this.scope.address(table, id);
+      const isShared = mode === 'shared';
       const read = (): Promise<Item | undefined> =>
-        fresh ? tables.readFresh(address) : tables.read(address);
-      // A shared read sees writes that are still on their way, so it need not wait for them. A fresh read must
+        isShared ? tables.read(address) : tables.readFresh(address);
+      // A shared read sees writes that are still on their way, so it need not wait for them. Any other read must
       // wait, and so must a read of the source, where a write may yet be dropped.
-      const earlier = fresh || tables.isSource(address) ? this.pending.after(address.cacheKey) : undefined;
+      const earlier =
+        !isShared || tables.isSource(address) ? this.pending.after(address.cacheKey) : undefined;
       return earlier?.then(read) ?? read();
     });
   }
 
   write(table: string, id: string, json: string | undefined, recurse: boolean): Promise<void> {
     const { tables } = this.scope;
-    const address = this.address(table, id);
+    const address = this.scope.address(table, id);
     if (!tables.isSource(address))
       return this.pending.enqueueWrite(address.cacheKey, (after) => tables.write(address, json, after));
     const { item } = new LazyItem(json);
@@ -48,7 +52,7 @@ export class CallOperations implements AsyncOperations {
       await after;
       const result = await this.writeBackFor(address)?.write(address, item, recurse);
       if (!result) await tables.rewrite(address, () => item, { recurse });
-      else if (result.kind === 'stale') this.call.stop(result);
+      else if (result.kind === 'stale') this.run.stop(result);
       else if (result.kind === 'dropped') this.scope.record('DroppedWrites');
     });
   }
@@ -56,24 +60,15 @@ export class CallOperations implements AsyncOperations {
   swap(
     table: string,
     id: string,
-    expected: Item | undefined,
+    before: Item | undefined,
     next: Item | undefined,
-    recurse: boolean,
+    intent: SwapIntent,
   ): Promise<Swapped> {
-    const address = this.address(table, id);
+    const address = this.scope.address(table, id);
     return this.pending.writeAndWait(address.cacheKey, async () => {
-      const result = await this.scope.tables.swap(address, expected, next, { recurse });
-      if (result.done) this.writeBackFor(address)?.rewritten({ before: expected, after: result.current });
+      const result = await this.scope.tables.swap(address, before, next, intent);
+      if (result.done) this.noteSwap(address, { before, after: result.current });
       return result;
-    });
-  }
-
-  add(table: string, id: string, field: string, by: string): Promise<Item> {
-    const address = this.address(table, id);
-    return this.pending.writeAndWait(address.cacheKey, async () => {
-      const result = await this.scope.tables.counters.add(address, field, by);
-      this.writeBackFor(address)?.rewritten(result);
-      return result.own;
     });
   }
 
@@ -113,29 +108,31 @@ export class CallOperations implements AsyncOperations {
   http(binding: string, request: HttpRequest): Promise<HttpResponse> {
     return this.pending.read(async () => {
       await this.pending.after();
-      return this.scope.urls.send(binding, request, this.scope.requests, this.call);
+      return this.scope.urls.send(binding, request, this.scope.requests, this.run);
     });
   }
 
   async log(line: string): Promise<void> {
-    if (this.call.stopped || this.logLines > MAX_LOG_LINES) return;
-    this.logLines++;
-    const { trigger } = this.call;
-    const text =
-      this.logLines > MAX_LOG_LINES ? `This call's further lines are dropped, after ${MAX_LOG_LINES}.` : line;
-    this.scope.host.telemetry.log(text, { handler: handlerOf(trigger), id: subjectOf(trigger) });
+    if (this.run.stopped) return;
+    this.lines ??= new CallLog(this.scope.host.telemetry, this.run.trigger, 'print');
+    this.lines.add(line);
   }
 
-  /** Undefined unless the address is that of the item that triggered the call. */
+  /** Whether this is the item that triggered the call. A plain write to it is a write-back. */
+  isTriggerItem(address: Address): boolean {
+    const { trigger } = this.run;
+    return trigger.kind === 'change' && trigger.id === address.id && this.scope.tables.isSource(address);
+  }
+
+  /** A later write-back must know what the call's own swaps have done to the triggering item. */
+  noteSwap(address: Address, swap: Rewritten): void {
+    this.writeBackFor(address)?.rewritten(swap);
+  }
+
   private writeBackFor(address: Address): WriteBack | undefined {
-    const { trigger } = this.call;
-    if (trigger.kind !== 'change' || trigger.id !== address.id || !this.scope.tables.isSource(address))
-      return undefined;
+    const { trigger } = this.run;
+    if (trigger.kind !== 'change' || !this.isTriggerItem(address)) return undefined;
     this.writeBack ??= new WriteBack(this.scope.tables, trigger);
     return this.writeBack;
-  }
-
-  private address(table: string, id: string): Address {
-    return addressOf(this.scope.revision.tables[table]!, id);
   }
 }
