@@ -10,7 +10,7 @@ const QUIET_TURNS = 20;
  * Freezes a worker in the middle of a call, as Lambda may: the answer to one of its writes reaches it only
  * when the next OnDeploy is running, and the drain passes meanwhile. Gives a function that ends all that.
  */
-export function freezeUntilOnDeploy(aws: LocalAws): () => void {
+export function freezeUntilOnDeploy(aws: LocalAws, freezesAt: (call: AwsCall) => boolean): () => void {
   const thaw = deferred();
   let state: 'waiting' | 'frozen' | 'thawed' = 'waiting';
   let underWay = 0;
@@ -34,7 +34,7 @@ export function freezeUntilOnDeploy(aws: LocalAws): () => void {
     }
     underWay++;
     const answer = await proceed().finally(() => underWay--);
-    if (state === 'waiting' && writes(call, 'trail')) {
+    if (state === 'waiting' && freezesAt(call)) {
       state = 'frozen';
       void passTime();
       await thaw.promise;
@@ -49,6 +49,6 @@ export function freezeUntilOnDeploy(aws: LocalAws): () => void {
   };
 }
 
-function writes({ action, input }: AwsCall, table: string): boolean {
+export function writes({ action, input }: AwsCall, table: string): boolean {
   return action === 'BatchWriteItem' && table in (input['RequestItems'] as object);
 }

@@ -1,10 +1,13 @@
 import { parseArgs } from 'node:util';
+import { runExactSeed } from './exact/run.ts';
 import { runSeed } from './run.ts';
 
 process.env['AWS_EC2_METADATA_DISABLED'] = 'true';
 
 const { values } = parseArgs({
   options: {
+    /** Runs the seeds that check totals, in place of those that check delivery. */
+    exact: { type: 'boolean', default: false },
     count: { type: 'string', default: '1000' },
     first: { type: 'string', default: '1' },
     /** Runs each seed this often, since requests may interleave differently. */
@@ -20,6 +23,9 @@ if (![count, first, repeat].every((value) => Number.isInteger(value) && value > 
   process.exit(2);
 }
 
+const run = values.exact ? runExactSeed : runSeed;
+const command = values.exact ? 'npm run fuzz -- --exact' : 'npm run fuzz --';
+
 let [runs, failed, calls] = [0, 0, 0];
 const summary = (): string => {
   const { user, system } = process.cpuUsage();
@@ -29,13 +35,13 @@ const summary = (): string => {
 
 while (runs < count * repeat && !(values.bail && failed > 0)) {
   const seed = first + Math.floor(runs++ / repeat);
-  const model = await runSeed(seed);
+  const model = await run(seed);
   calls += model.calls;
   if (model.violations.length > 0) {
     failed++;
     if (values.story) console.log(model.story.join('\n'));
     console.log(`Seed ${seed}: ${model.violations[0]}`);
-    console.log(`  Replay it: npm run fuzz -- --first ${seed} --count 1 --repeat 20 --bail --story`);
+    console.log(`  Replay it: ${command} --first ${seed} --count 1 --repeat 20 --bail --story`);
   }
   if (runs % 25 === 0 && runs < count * repeat) console.log(summary());
 }

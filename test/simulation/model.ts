@@ -1,40 +1,31 @@
-import type { DynamoDBRecord } from 'aws-lambda';
 import { SECOND } from '../../lib/core/clock.ts';
-import { toDocument } from '../../lib/core/items/documents.ts';
-import type { Item } from '../../lib/core/items/item.ts';
-import { moduleCodec } from '../../lib/core/items/values.ts';
 import type { Simulation } from '../../lib/local/index.ts';
 import { ItemsModel } from './items-model.ts';
 import type { Copy, Doc, Line, Ring } from './program.ts';
+import { Story } from './story.ts';
 import { TimersModel } from './timers-model.ts';
 
 /** Watches a function from outside, by its log and by what lands in its tables, and notes what breaks a guarantee. */
-export class Model {
-  readonly violations: string[] = [];
-  /** All that happened, for whoever must explain a violation. */
-  readonly story: string[] = [];
+export class Model extends Story {
   readonly items: ItemsModel;
   readonly timers: TimersModel;
-  calls = 0;
   /** The revision that may handle things, if any. */
   private live?: number;
   private readonly passed = new Set<number>();
   /** The operation under way: which OnDeploy it has run, and which revisions have been called since. */
   private operation?: { deployed?: number; called: Set<number> };
   private operations = 0;
-  private readonly began: number;
 
-  constructor(private readonly sim: Simulation) {
+  constructor(sim: Simulation) {
+    super(sim);
     const { chance, timeline } = sim.aws;
     const violate = (message: string): void => this.violate(message);
-    this.began = timeline.now();
     this.items = new ItemsModel(
       violate,
       () => chance.faultCount + this.operations + (this.operation ? 0.5 : 0),
     );
     this.timers = new TimersModel(violate, () => timeline.now());
     sim.recording.log = (line) => this.logged(line);
-    sim.recording.report = (_level, message, fields) => this.tell(`${message} ${JSON.stringify(fields)}`);
 
     const doomedAt = new Map<string, number>();
     this.watch<Doc>('source', (id, before, after, own) => {
@@ -49,15 +40,6 @@ export class Model {
       this.timers.mirrored(id, copy!);
     });
     this.watch<Ring>('rates', (id, _before, ring) => id !== 'current' && this.timers.stored(ring!));
-  }
-
-  tell(event: string): void {
-    this.story.push(`${((this.sim.aws.timeline.now() - this.began) / 1000).toFixed(3)} ${event}`);
-  }
-
-  violate(message: string): void {
-    this.tell(`VIOLATION ${message}`);
-    this.violations.push(message);
   }
 
   /** G1 and G2 around one operation. `liveAfter` is the revision that runs if it succeeds. */
@@ -114,20 +96,11 @@ export class Model {
       this.violate(`G1: ${what} came while OnDeploy ran`);
   }
 
-  private watch<T>(
+  protected override watch<T>(
     table: string,
     see: (id: string, before: T | undefined, after: T | undefined, own: boolean) => void,
   ): void {
-    const { dynamodb } = this.sim.aws;
-    if (table !== 'source') dynamodb.setStream(table, 'NEW_AND_OLD_IMAGES');
-    const { stream, schema } = dynamodb.table(table);
-    stream!.read(({ id, json, generation }) => {
-      const record = JSON.parse(json) as DynamoDBRecord;
-      const [before, after] = [record.dynamodb!.OldImage, record.dynamodb!.NewImage].map(
-        (image) => image && (toDocument(schema, image as Item, moduleCodec) as T),
-      );
-      const own = generation > 0;
-      this.tell(`${own ? 'own' : 'outside'} ${table}[${id}] = ${JSON.stringify(after)}`);
+    super.watch<T>(table, (id, before, after, own) => {
       if (own && id !== 'current') this.assertNoOnDeploy(`a write to ${table}[${id}]`);
       see(id, before, after, own);
     });

@@ -1,7 +1,8 @@
 import { HOUR, MINUTE, SECOND } from '../../lib/core/clock.ts';
 import { simulate, type Faults, type Simulation } from '../../lib/local/index.ts';
 import { Dice } from './dice.ts';
-import { freezeUntilOnDeploy } from './freeze.ts';
+import { randomFaults } from './faults.ts';
+import { freezeUntilOnDeploy, writes } from './freeze.ts';
 import { Model } from './model.ts';
 import { Outsider } from './outsider.ts';
 import { programs, type Version } from './program.ts';
@@ -107,8 +108,7 @@ class Life {
     model.items.audit(failures, this.backfills);
     model.timers.audit(failures);
     for (const { error } of failures)
-      if (error !== 'Error: too new' && !(faults.kills && error.includes('killed its worker')))
-        model.violate(`G9: a failure was kept for "${error}"`);
+      if (error !== 'Error: too new') model.violate(`G9: a failure was kept for "${error}"`);
     if (status.parked || status.replaying || status.backfill) model.violate('G4: catching up never ends');
     if ((await sim.timers()).length > 0) model.violate('G8: a timer is left over');
     if (sim.fn.mapping!.trimmed > 0) model.violate('G4: records outlived the stream');
@@ -127,7 +127,10 @@ class Life {
 
   private async frozenUpdate(): Promise<void> {
     // A script's thread reports a call only at its end, so one that began before a freeze would seem to follow it.
-    const thaw = this.program === programs.module ? freezeUntilOnDeploy(this.sim.aws) : undefined;
+    const thaw =
+      this.program === programs.module
+        ? freezeUntilOnDeploy(this.sim.aws, (call) => writes(call, 'trail'))
+        : undefined;
     await this.amidWrites(() => this.update(this.dice.oneIn(3))).finally(thaw);
   }
 
@@ -177,21 +180,4 @@ class Life {
     this.model.tell(`faults: ${JSON.stringify(faults)}`);
     return this.sim.faults(faults);
   }
-}
-
-/** A fifth of the seeds have none, which leaves a repeat hardly any excuse. */
-function randomFaults(dice: Dice): Faults {
-  const all: Faults = {
-    throttling: 0.08,
-    unprocessed: 0.4,
-    lostResponses: 0.04,
-    kills: 0.02,
-    redelivery: 0.2,
-    splits: 0.1,
-    droppedWakeUps: 0.1,
-    duplicateWakeUps: 0.2,
-    indexLag: 3 * SECOND,
-    aliasLag: 20 * SECOND,
-  };
-  return dice.oneIn(5) ? {} : Object.fromEntries(Object.entries(all).filter(() => !dice.oneIn(3)));
 }

@@ -1,11 +1,14 @@
 import type { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { setImmediate } from 'node:timers/promises';
+import { systemClock } from '../../lib/core/clock.ts';
 import { Serialised } from '../../lib/io/aws/dynamo-actions.ts';
 import { WireClient } from '../../lib/io/aws/wire-client.ts';
 import type { LocalAws } from '../../lib/local/aws/local-aws.ts';
 import type { AwsError } from '../../lib/local/aws/protocol.ts';
 import { HANG_UP } from '../../lib/local/aws/server.ts';
 import type { Dice } from './dice.ts';
+
+const LONGEST_SHORT_SLEEP_MS = 100;
 
 /**
  * Hands the engine's DynamoDB requests straight to `aws`, because signing and sockets are most of a seed's cost.
@@ -31,4 +34,17 @@ export function takeShortcut(aws: LocalAws, dice: Dice): () => void {
   }
   Object.defineProperty(WireClient.prototype, 'send', { ...original, value: send });
   return () => Object.defineProperty(WireClient.prototype, 'send', original);
+}
+
+/**
+ * The engine's short waits, such as those before a retry, pass in real time. This makes each last a turn of the event
+ * loop for every millisecond, which keeps them in proportion. Call the returned function to end this.
+ */
+export function shortenSleeps(): () => void {
+  const original = { ...systemClock };
+  systemClock.sleep = async (ms) => {
+    if (ms > LONGEST_SHORT_SLEEP_MS) return original.sleep(ms);
+    for (let turns = Math.max(1, ms); turns > 0; turns--) await setImmediate();
+  };
+  return () => Object.assign(systemClock, original);
 }
