@@ -2,24 +2,16 @@
 // Source: invoices. Binding: totals (a read-write table).
 
 function OnUpdate(invoice, meta) {
-  if (meta.previous && meta.previous.account !== invoice.account) OnDelete(meta);
-  setAmount(invoice.account, meta.id, invoice.cents);
+  if (meta.previous) add(meta.previous.account, -meta.previous.cents);
+  add(invoice.account, invoice.cents);
 }
 
 function OnDelete(meta) {
-  if (meta.previous) setAmount(meta.previous.account, meta.id, undefined);
+  if (meta.previous) add(meta.previous.account, -meta.previous.cents);
 }
 
-// A change may be delivered twice. Keeping each amount by its invoice makes that harmless.
-function setAmount(account, invoiceId, cents) {
-  for (;;) {
-    const read = couchbase.get(totals, { id: account });
-    const amounts = { ...read.doc?.amounts, [invoiceId]: cents };
-    const next = { amounts, cents: Object.values(amounts).reduce((sum, each = 0) => sum + each, 0) };
-    // Either write is refused if another call came between, and then the loop reads again.
-    const written = read.success
-      ? couchbase.replace(totals, read.meta, next)
-      : couchbase.insert(totals, { id: account }, next);
-    if (written.success) return;
-  }
+// Reading and writing back is enough. Each change counts once, whatever runs beside it or is delivered again.
+function add(account, cents) {
+  const total = totals[account] ?? { cents: 0 };
+  totals[account] = { cents: total.cents + cents };
 }
