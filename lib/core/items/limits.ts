@@ -2,6 +2,8 @@ import { Buffer } from 'node:buffer';
 import type { Attribute, Item } from './item.ts';
 
 export const MAX_ITEM_BYTES = 400 * 1024;
+/** How many writes fit in one BatchWriteItem request. */
+export const MAX_BATCH_WRITES = 25;
 
 /** What a map or a list takes up besides its elements. Each element takes one byte more than its value. */
 const CONTAINER_BYTES = 3;

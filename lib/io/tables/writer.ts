@@ -2,12 +2,11 @@ import { deferred, ignore, type Deferred } from '../../core/deferred.ts';
 import { TableError } from '../../core/errors.ts';
 import { keyOf } from '../../core/items/keys.ts';
 import type { LazyItem } from '../../core/items/lazy-item.ts';
+import { MAX_BATCH_WRITES } from '../../core/items/limits.ts';
 import { Serialised } from '../aws/dynamo-actions.ts';
 import type { Requests } from '../aws/requests.ts';
 import type { Address } from './address.ts';
 
-/** DynamoDB's limit for BatchWriteItem. */
-const MAX_WRITES = 25;
 /** This is far below DynamoDB's 16 MB, so that a request fits in its timeout. */
 const MAX_CHARACTERS = 2_000_000;
 
@@ -107,7 +106,7 @@ export class Writer {
       const write = mergeReadyWrites(queue);
       group.writes.push(write);
       group.characters += write.json.length;
-      const isFull = group.writes.length >= MAX_WRITES || group.characters >= MAX_CHARACTERS;
+      const isFull = group.writes.length >= MAX_BATCH_WRITES || group.characters >= MAX_CHARACTERS;
       if (isFull) {
         groups.delete(table);
         void this.commit(table, group.writes);

@@ -1,13 +1,16 @@
 import { performance } from 'node:perf_hooks';
 import { LazyItem } from '../../core/items/lazy-item.ts';
+import { MAX_BATCH_WRITES } from '../../core/items/limits.ts';
 import type { Trigger } from '../../core/trigger.ts';
 import type { Round, SpeculativeRun } from './messages.ts';
 import { Unpacker } from './packed.ts';
 import type { Realm } from './realm.ts';
 import { SpeculativeOperations } from './speculative-operations.ts';
 
-/** A round starts no run after this long, so that the gate is checked again and no read grows old. */
+/** A round ends after this long, so that the gate is checked again and no read grows old. */
 const ROUND_MS = 20;
+/** It may go on this long to reach a multiple of `MAX_BATCH_WRITES` runs, so that their writes fill whole requests. */
+const MAX_ROUND_MS = 200;
 /** Runs are reported in groups, so that the engine starts their requests while the thread runs the next. */
 const RUNS_PER_REPORT = 100;
 /** An item counts as large from this many characters of JSON. */
@@ -30,7 +33,7 @@ export class RoundRunner {
     if (round.forgetTriggers) keptTriggers.clear();
     const newTriggers = new Unpacker(round.newTriggers);
     const known = this.knownItems(round);
-    const deadline = performance.now() + ROUND_MS;
+    const startedAt = performance.now();
     const runs: SpeculativeRun[] = [];
     let outOfTime = false;
     for (const id of round.callIds) {
@@ -47,7 +50,8 @@ export class RoundRunner {
       if ('needs' in run) keptTriggers.set(id, trigger);
       else keptTriggers.delete(id);
       runs.push(run);
-      outOfTime = performance.now() > deadline;
+      const limitMs = runs.length % MAX_BATCH_WRITES === 0 ? ROUND_MS : MAX_ROUND_MS;
+      outOfTime = performance.now() - startedAt > limitMs;
     }
     this.report(runs, true);
   }
