@@ -154,7 +154,7 @@ export class Lifecycle extends Construct {
     const role = new Role(this, id, {
       assumedBy: new ServicePrincipal('scheduler.amazonaws.com', { conditions }),
     });
-    role.addToPolicy(allow(['lambda:InvokeFunction'], [target]));
+    role.addToPrincipalPolicy(allow(['lambda:InvokeFunction'], [target]));
     return role;
   }
 }

@@ -18,7 +18,7 @@ export type Access = keyof typeof ACTIONS;
 /** Allows only the actions that the engine sends, which are fewer than CDK's own grants would allow. */
 export function grantTable(role: Role, table: ITable, access: readonly Access[]): void {
   const actions = access.flatMap((each) => ACTIONS[each]).map((action) => `dynamodb:${action}`);
-  role.addToPolicy(allow(actions, [table.tableArn]));
+  role.addToPrincipalPolicy(allow(actions, [table.tableArn]));
   // DynamoDB decrypts the table's key on the caller's behalf, for reads and writes alike.
   table.encryptionKey?.grant(role, 'kms:Decrypt', 'kms:DescribeKey');
   if (access.includes('write')) table.encryptionKey?.grant(role, 'kms:Encrypt', 'kms:GenerateDataKey');
@@ -26,7 +26,7 @@ export function grantTable(role: Role, table: ITable, access: readonly Access[])
 
 export function grantStateTable(role: Role, table: ITable): void {
   grantTable(role, table, ['get', 'query', 'scan', 'write']);
-  role.addToPolicy(allow(['dynamodb:Query'], [`${table.tableArn}/index/${DUE_INDEX.name}`]));
+  role.addToPrincipalPolicy(allow(['dynamodb:Query'], [`${table.tableArn}/index/${DUE_INDEX.name}`]));
 }
 
 /** A role for a Lambda. Unlike the default role, it can write only to the given log group. */

@@ -29,7 +29,7 @@ export class StackProvider extends Construct {
       removalPolicy: RemovalPolicy.DESTROY,
     });
     this.role = lambdaRole(this, 'Role', logGroup);
-    this.role.addToPolicy(allow(['cloudformation:DescribeStacks'], [stack.stackId]));
+    this.role.addToPrincipalPolicy(allow(['cloudformation:DescribeStacks'], [stack.stackId]));
     const code = engineAsset('provider');
     const handler = (id: string, name: string): Lambda =>
       new Lambda(this, id, {

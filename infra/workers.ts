@@ -88,7 +88,7 @@ export class Workers extends Construct {
     const writing = isStateful(plan.spec) ? (['write', 'check'] as const) : (['write'] as const);
     for (const table of plan.writes) grantTable(role, table, writing);
     for (const { secret } of Object.values(props.bindings ?? {})) secret?.grantRead(role);
-    role.addToPolicy(
+    role.addToPrincipalPolicy(
       allow(
         ['dynamodb:DescribeStream', 'dynamodb:GetRecords', 'dynamodb:GetShardIterator'],
         [plan.spec.source.streamArn],
