@@ -46,10 +46,7 @@ export interface Timer {
 }
 
 /** Completes a stored change. One that names no source was stored by a function that had only `defaultSource`. */
-export function restoreChange<Stored extends StoredChange>(
-  stored: Stored,
-  defaultSource: string,
-): Stored & Change {
+export function restoreChange(stored: StoredChange, defaultSource: string): Change {
   return { ...stored, source: stored.source ?? defaultSource };
 }
 

@@ -27,6 +27,8 @@ export interface CodeTraits {
    * module's handler returns to the engine.
    */
   readonly readsTotals: boolean;
+  /** False only if OnUpdate takes nothing but single fields from its document, and so cannot write that image back. */
+  readonly usesWholeDocument: boolean;
 }
 
 export interface SourceSpec {

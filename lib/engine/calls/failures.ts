@@ -1,6 +1,6 @@
 import { digest } from '../../core/items/content.ts';
 import type { Item } from '../../core/items/item.ts';
-import { stringIn } from '../state/rows.ts';
+import { stringIn, type RowKey } from '../state/rows.ts';
 import type { StateTable } from '../state/state-table.ts';
 import type { JournalChunk, WithJournal } from './exact/journal.ts';
 import type { InvocationScope } from './invocation-scope.ts';
@@ -38,13 +38,16 @@ export async function keepFailure(
     at: scope.host.clock.now(),
     revision: scope.revision.id,
   };
-  await scope.state.putWithPayload(
-    { pk: FAILURES, sk: digest(trigger.eventId) },
-    { failure: { S: JSON.stringify(summary) } },
-    { ...trigger, journal } satisfies WithJournal<Change | TimerFiring>,
-  );
+  await scope.state.putWithPayload(failureKey(trigger.eventId), { failure: { S: JSON.stringify(summary) } }, {
+    ...trigger,
+    journal,
+  } satisfies WithJournal<Change | TimerFiring>);
   scope.host.telemetry.report('error', `${handler} failed`, { id, ...thrown });
   scope.record('Failed');
+}
+
+export function failureKey(eventId: string): Required<RowKey> {
+  return { pk: FAILURES, sk: digest(eventId) };
 }
 
 export function summaryOf(row: Item): FailureSummary {

@@ -3,47 +3,42 @@ import { isStateful } from '../../core/spec/spec.ts';
 import type { Change } from '../../core/trigger.ts';
 import { Batch } from './batch.ts';
 import type { Task } from './deliver.ts';
-import type { WithJournal } from './exact/journal.ts';
-import { Receipts } from './exact/receipts.ts';
+import { Receipts, type ReceiptOptions } from './exact/receipts.ts';
 import type { InvocationScope } from './invocation-scope.ts';
 import { reportInterruption } from './run-batch.ts';
 
 /** How long receipts are kept. A stream forgets a record after a day, but other work can wait out a long pause. */
 export const KEEP_RECEIPTS_MS = { stream: 48 * HOUR, stored: 400 * 24 * HOUR };
 
-/** A change that is still to be handled. */
 export interface ChangeTask extends Task {
   readonly trigger: Change;
 }
 
+export interface ReceiptPolicy extends Omit<ReceiptOptions, 'expiresAt'> {
+  readonly origin: keyof typeof KEEP_RECEIPTS_MS;
+}
+
 /**
- * Has `deliver` handle the changes that no earlier delivery has completed. Like `deliver`, it returns how many at the
+ * Has `deliver` handle the tasks that no earlier delivery has completed. Like `deliver`, it returns how many at the
  * start are done, so that the checkpoint may move past them. A stateless function has no receipts.
  */
-export async function withReceipts(
+export async function withReceipts<T extends Task>(
   scope: InvocationScope,
-  changes: readonly WithJournal<Change>[],
-  origin: keyof typeof KEEP_RECEIPTS_MS,
-  deliver: (batch: Batch, tasks: readonly ChangeTask[]) => Promise<number>,
+  tasks: readonly T[],
+  { origin, ...options }: ReceiptPolicy,
+  deliver: (batch: Batch, open: readonly T[]) => Promise<number>,
 ): Promise<number> {
-  const { spec } = scope.revision;
-  if (changes.length === 0) return 0;
-  if (!isStateful(spec))
-    return deliver(
-      new Batch(scope),
-      changes.map((trigger) => ({ trigger })),
-    );
+  if (tasks.length === 0) return 0;
+  if (!isStateful(scope.revision.spec)) return deliver(new Batch(scope), tasks);
 
+  const triggers = tasks.map(({ trigger }) => trigger);
   const expiresAt = scope.host.clock.now() + KEEP_RECEIPTS_MS[origin];
-  const regrouped = origin === 'stream' && spec.source.regrouped;
-  const receipts = await Receipts.find(scope.state, changes, { expiresAt, regrouped });
-  const open = changes.filter((change) => !receipts.isDone(change));
-  const tasks = open.map(({ journal = [], ...trigger }) => ({
-    trigger,
-    journal: [...journal, ...receipts.journalOf(trigger)],
-  }));
-  const firstUndone = open[await deliver(new Batch(scope, receipts), tasks)];
-  const done = firstUndone ? changes.indexOf(firstUndone) : changes.length;
+  const receipts = await Receipts.find(scope.state, triggers, { ...options, expiresAt });
+  const open = tasks
+    .filter(({ trigger }) => !receipts.isDone(trigger))
+    .map((task) => ({ ...task, journal: [...(task.journal ?? []), ...receipts.journalOf(task.trigger)] }));
+  const firstUndone = open[await deliver(new Batch(scope, receipts), open)];
+  const done = firstUndone ? triggers.indexOf(firstUndone.trigger) : tasks.length;
   if (done === 0) return 0;
   try {
     await receipts.acknowledge(done, scope.unfencedState);

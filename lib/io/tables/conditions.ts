@@ -2,12 +2,14 @@ import { SECOND } from '../../core/clock.ts';
 import { sameAttribute } from '../../core/items/content.ts';
 import { getOwn, keyAttributes, RESERVED, type Item, type KeySchema } from '../../core/items/item.ts';
 import { keyOf } from '../../core/items/keys.ts';
+import type { LazyItem } from '../../core/items/lazy-item.ts';
 import type { Input, TransactionAction } from '../aws/dynamo-actions.ts';
 import type { Address } from './address.ts';
 import { Placeholders } from './placeholders.ts';
 
 /** DynamoDB allows an expression 4 KB and 300 operators. */
 const MAX_CLAUSES = 130;
+const SHORTEST_ATTRIBUTE = '"a":{"S":""}';
 
 export type ConditionalWrite = {
   /** The write could destroy a change that its condition cannot see, so the item must be read just before. */
@@ -54,6 +56,14 @@ export function conditionalWrite(
   const UpdateExpression = updateExpression(placeholders, next, changed);
   const input = { TableName, Key, UpdateExpression, ConditionExpression, ...placeholders.all() };
   return { action: 'UpdateItem', input, blind: false };
+}
+
+/** Whether the condition of a write from `expected` to `next` covers every attribute that it changes. */
+export function fitsInCondition(table: KeySchema, expected: LazyItem, next: LazyItem): boolean {
+  // Most items are too short to have that many attributes, and need not be parsed.
+  const characters = (expected.json?.length ?? 0) + (next.json?.length ?? 0);
+  if (!expected.item || characters < MAX_CLAUSES * SHORTEST_ATTRIBUTE.length) return true;
+  return compareAttributes(table, expected.item, next.item ?? {}).changed.length <= MAX_CLAUSES;
 }
 
 /** The action that cancels a transaction unless the item still equals `expected`. */

@@ -16,4 +16,5 @@ export interface CodeEffects {
   /** Whether a module declares the binding as `table()`, which refuses writes whatever access it is given. */
   isDeclaredReadOnly(binding: string): boolean;
   readonly mayHaveOwnClients: boolean;
+  readonly usesWholeDocument: boolean;
 }

@@ -7,6 +7,7 @@ import { outputText } from '../bundle/bundle.ts';
 import { bundleUserCode } from '../bundle/module.ts';
 import { parseModule } from '../check/parse.ts';
 import { isFunction, type ParsedScript } from '../check/parsed-script.ts';
+import { usesWholeDocument } from './document.ts';
 import { ANY_EFFECT, type CodeEffects, type Effect } from './effects.ts';
 import { findDefinition } from './find-definition.ts';
 import { Flow } from './flow.ts';
@@ -18,6 +19,7 @@ const UNKNOWN: CodeEffects = {
   anywhere: () => ANY_EFFECT,
   isDeclaredReadOnly: () => false,
   mayHaveOwnClients: true,
+  usesWholeDocument: true,
 };
 
 /** Reads a module together with the user's files that it imports. It runs none of them. */
@@ -46,12 +48,16 @@ export function definitionEffects({ declaration, handlers }: Definition): CodeEf
   };
 }
 
-function combinedEffects(handlers: readonly Handler[]): Pick<CodeEffects, 'inCalls' | 'anywhere'> {
+function combinedEffects(
+  handlers: readonly Handler[],
+): Pick<CodeEffects, 'inCalls' | 'anywhere' | 'usesWholeDocument'> {
+  const onUpdate = handlers.find(({ name }) => name === 'onUpdate')?.code;
   const all = handlers.map((handler) => ({ name: handler.name, effectsOn: handlerEffects(handler) }));
   const inCalls = all.filter(({ name }) => name !== 'onDeploy');
   return {
     inCalls: (binding): Effect[] => inCalls.flatMap(({ effectsOn }) => effectsOn(binding)),
     anywhere: (binding): Effect[] => all.flatMap(({ effectsOn }) => effectsOn(binding)),
+    usesWholeDocument: !onUpdate || usesWholeDocument(onUpdate.flow, onUpdate.fn),
   };
 }
 

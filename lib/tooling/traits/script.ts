@@ -2,12 +2,13 @@ import type { MemberExpression, Node } from 'estree';
 import { COUCHBASE_MEMBERS, type TableOperationName } from '../../runtimes/script/members.ts';
 import { createdGlobals } from '../check/global-uses.ts';
 import { parseScript } from '../check/parse.ts';
-import { propertyName, type ParsedScript } from '../check/parsed-script.ts';
+import { isFunction, propertyName, type ParsedScript } from '../check/parsed-script.ts';
 import { deployOnlyTest } from './deploy-only.ts';
+import { usesWholeDocument } from './document.ts';
 import { ANY_EFFECT, type CodeEffects, type Effect } from './effects.ts';
 import { Flow, type Place } from './flow.ts';
 import { reachesGlobalsUnnamed } from './global-object.ts';
-import { isDiscarded, isOnlyTested } from './syntax.ts';
+import { fixedValue, isDiscarded, isOnlyTested } from './syntax.ts';
 
 export interface ScriptBindings {
   readonly names: ReadonlySet<string>;
@@ -35,6 +36,7 @@ const UNKNOWN: CodeEffects = {
   anywhere: () => ANY_EFFECT,
   isDeclaredReadOnly: () => false,
   mayHaveOwnClients: false,
+  usesWholeDocument: true,
 };
 
 export function scriptEffects(source: string, bindings: ScriptBindings): CodeEffects {
@@ -52,10 +54,12 @@ export function scriptEffects(source: string, bindings: ScriptBindings): CodeEff
     const readsFirst = effects.includes('write') && bindings.isSource(binding) && source.includes('xattrs');
     return readsFirst ? [...effects, 'read'] : effects;
   };
+  const onUpdate = fixedValue(script.topLevel.get('OnUpdate'));
   return {
     ...UNKNOWN,
     inCalls: (binding) => effectsOf(binding, (node) => !isDeployOnly(node)),
     anywhere: (binding) => effectsOf(binding),
+    usesWholeDocument: !isFunction(onUpdate) || usesWholeDocument(flow, onUpdate),
   };
 }
 

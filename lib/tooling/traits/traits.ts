@@ -43,6 +43,7 @@ export function codeTraits(input: TraitsInput): CodeTraits {
   return {
     statefulTables: [...tables.values()].filter((table) => isStateful(table.effects)).map(({ name }) => name),
     mayHaveOwnClients: effects.mayHaveOwnClients,
+    usesWholeDocument: effects.usesWholeDocument,
     readsTotals: accesses.some(
       ({ binding, writable }) => writable && effects.anywhere(binding).includes('total'),
     ),

@@ -1,8 +1,10 @@
 import { expect } from 'vitest';
-import { before } from '../../support/requests.ts';
+import { MINUTE } from '../../../lib/core/clock.ts';
+import { after, before } from '../../support/requests.ts';
+import { documents } from '../scenarios/case.ts';
 import { RUNTIMES, testEachKind } from './kinds.ts';
-import { addFromOutside, crash, expectResult, isTransaction } from './steps.ts';
-import { counter } from './totals.ts';
+import { addFromOutside, crash, expectResult, isTransaction, writeTogether } from './steps.ts';
+import { additions, counter } from './totals.ts';
 
 testEachKind([
   {
@@ -32,6 +34,49 @@ testEachKind([
       before(scene.sim, isTransaction, crash, 4);
       await scene.write({ a: { to: 'total' } });
       await expectResult(scene, { total: { count: 1 } });
+    },
+  },
+  {
+    name: 'changes to more attributes of one item than a condition can check lose no outside addition',
+    kinds: RUNTIMES,
+    script: `function OnUpdate(doc, meta) { var stats = dst.stats; stats[meta.id]++; dst.stats = stats; }`,
+    module: {
+      async onUpdate(_doc, { id }, { dst }) {
+        const stats = await dst.get('stats');
+        await dst.put('stats', { ...stats, [id]: stats[id] + 1 });
+      },
+    },
+    async run(scene) {
+      const { sim } = scene;
+      const stats = documents(200, () => 0);
+      await sim.table('dst').put('stats', { ...stats, outside: 0 });
+      await sim.deploy();
+      before(sim, isTransaction, () => addFromOutside(sim, 'stats', 'outside'));
+      await writeTogether(sim, additions(200));
+      await expectResult(scene, { stats: { ...documents(200, () => 1), outside: 1 } });
+    },
+  },
+  {
+    name: 'a replay counts once although its worker dies after the commit',
+    script: `function OnUpdate() {
+      if (!aux.ready) throw new Error('not ready');
+      couchbase.increment(dst, { id: 'total' });
+    }`,
+    module: {
+      async onUpdate(_doc, _meta, { dst, aux }) {
+        if (!(await aux.get('ready'))) throw new Error('not ready');
+        await dst.increment('total');
+      },
+    },
+    async run(scene) {
+      const { sim } = scene;
+      await sim.deploy();
+      await writeTogether(sim, additions(5));
+      await sim.table('aux').put('ready', true);
+      after(sim, isTransaction, crash);
+      await sim.replay();
+      await sim.advance(10 * MINUTE);
+      await expectResult(scene, { total: { count: 5 } });
     },
   },
   {

@@ -116,13 +116,30 @@ testEachKind([
     },
   },
   {
+    name: "a write after a read of the triggering item counts even if it returns to the record's value",
+    script: `function OnUpdate(doc, meta) { var current = src[meta.id]; current.credits--; src[meta.id] = current; }`,
+    module: {
+      async onUpdate(_doc, { id }, { source }) {
+        await source.put(id, { credits: (await source.get(id)).credits - 1 });
+      },
+    },
+    async run({ sim }) {
+      await sim.deploy();
+      await inOneBatch(sim, async () => {
+        for (const credits of [5, 6]) await sim.source.put('a', { credits });
+      });
+      expect(await sim.source.all()).toEqual({ a: { credits: 4 } });
+    },
+  },
+  {
     name: 'a write-back of the old image yields to a newer write, even if the call has read that',
     script: `function OnUpdate(doc, meta) {
-      if (doc.status === 'placed' && src[meta.id]) src[meta.id] = { status: doc.status, checked: true };
+      if (doc.status === 'placed' && src[meta.id]) src[meta.id] = { ...doc, checked: true };
     }`,
     module: {
-      async onUpdate({ status }, { id }, { source }) {
-        if (status === 'placed' && (await source.get(id))) await source.put(id, { status, checked: true });
+      async onUpdate(doc, { id }, { source }) {
+        if (doc.status === 'placed' && (await source.get(id)))
+          await source.put(id, { ...doc, checked: true });
       },
     },
     async run({ sim }) {

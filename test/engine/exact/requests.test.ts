@@ -187,18 +187,18 @@ testEachKind([
     },
   },
   {
-    name: 'a second write to a number that another writer changed during the request fails, and says why',
+    name: 'a number that both writes set, and another writer changed between them, fails the call, and says why',
     kinds: RUNTIMES,
     ...writesTwice,
     async run({ sim, api, write, dst }) {
       await sim.table('dst').put('job', NEW_JOB);
       await sim.deploy();
-      api.answer = () => addFromOutside(sim, 'job', 'views');
-      await write({ a: { field: 'views' } });
+      api.answer = () => addFromOutside(sim, 'job', 'tries');
+      await write({ a: { field: 'tries' } });
       expect(await sim.failures()).toMatchObject([
-        { id: 'a', error: expect.stringContaining('wrote "views" of job in dst a second time') },
+        { id: 'a', error: expect.stringContaining('wrote "tries" of job in dst a second time') },
       ]);
-      expect(await dst()).toEqual({ job: { state: 'sending', tries: 1, sent: 0, views: 1 } });
+      expect(await dst()).toEqual({ job: { state: 'sending', tries: 2, sent: 0, views: 0 } });
     },
   },
   {

@@ -47,7 +47,7 @@ test('an export becomes a spec, and only the settings that are given replace its
       timeoutMs: 5000,
       onDeployTimeoutMs: 1000,
     }),
-    traits: { statefulTables: [], mayHaveOwnClients: false, readsTotals: false },
+    traits: { statefulTables: [], mayHaveOwnClients: false, readsTotals: false, usesWholeDocument: false },
   });
 });
 

@@ -170,7 +170,7 @@ describe('only in a file', () => {
       `${onUpdate('save(ctx.t, doc);')}, onDelete`,
       `import { save, onDelete } from './helpers.ts';`,
     );
-    expect(traits).toEqual({ statefulTables: ['Other'], mayHaveOwnClients: false, readsTotals: false });
+    expect(traits).toMatchObject({ statefulTables: ['Other'], mayHaveOwnClients: false, readsTotals: false });
   });
 
   test('the definition may be put together from variables', () => {

@@ -104,7 +104,12 @@ test.each([
   onUpdate('', 'var self = this;'),
   onUpdate('', 'function OnDeploy() { createTimer(arguments.callee); }'),
 ])('every writable table: %s', (source) => {
-  expect(traitsOf(source)).toEqual({ statefulTables: ALL, mayHaveOwnClients: false, readsTotals: true });
+  expect(traitsOf(source)).toEqual({
+    statefulTables: ALL,
+    mayHaveOwnClients: false,
+    readsTotals: true,
+    usesWholeDocument: true,
+  });
 });
 
 test('a write-back reads the item in a script that mentions xattrs', () => {
@@ -148,4 +153,16 @@ test.each<[string, boolean]>([
 test('a total that only OnDeploy reads counts too', () => {
   const traits = traitsOf('function OnDeploy() { log(couchbase.increment(t, { id: 1 })); }');
   expect(traits).toMatchObject({ statefulTables: [], readsTotals: true });
+});
+
+test.each([
+  ['log(meta.id);', false],
+  ['if (doc.type) log(doc.lines[0]); var { a, b } = doc;', false],
+  ['src[meta.id] = doc;', true],
+  ['src[meta.id] = { ...doc, seen: true };', true],
+  ['var { a, ...rest } = doc;', true],
+  ['var alias = doc; src[meta.id] = Object.assign({}, alias);', true],
+  ['src[meta.id] = arguments[0];', true],
+])('whether %s uses the whole document', (body, expected) => {
+  expect(traitsOf(onUpdate(body)).usesWholeDocument).toBe(expected);
 });

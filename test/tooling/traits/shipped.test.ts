@@ -13,6 +13,7 @@ const traits = (statefulTables: string[]) => ({
   statefulTables,
   mayHaveOwnClients: false,
   readsTotals: false,
+  usesWholeDocument: expect.any(Boolean),
 });
 const writable = (...names: string[]): BindingSpecs =>
   Object.fromEntries(names.map((table) => [table, { kind: 'table', table, access: 'rw' }]));

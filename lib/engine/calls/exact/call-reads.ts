@@ -6,6 +6,7 @@ import type { CallCommits } from './call-commits.ts';
 import type { CallParts } from './call-parts.ts';
 import type { CallTurns } from './call-turns.ts';
 import type { Step } from './journal.ts';
+import { withAttributes } from './merge.ts';
 import type { Version } from './stretch.ts';
 import { sameValue } from './workspace.ts';
 
@@ -51,11 +52,7 @@ export class CallReads {
       { operation: 'read', target: address.table.name, key: address.id },
       this.parts.batch.runsScript,
     );
-    if (earlier && journal.binds(earlier, address.id)) {
-      const item = earlier.answer as Item | undefined;
-      this.see(address, { value: new LazyItem(item) }, mode, earlier);
-      return item;
-    }
+    if (earlier && journal.binds(earlier, address.id)) return this.repeat(address, mode, earlier);
     const answer = (version: Version): Item | undefined => {
       if (earlier) journal.revise(earlier, differs(earlier, address, version));
       this.record(address, version, mode);
@@ -116,6 +113,19 @@ export class CallReads {
       torn,
       step,
     });
+  }
+
+  /** Gives an earlier run's answer again. */
+  private async repeat(address: Address, mode: ReadMode, step: Step): Promise<Item | undefined> {
+    const { journal } = this.parts;
+    const outdated = journal.outdatedAttributes(step);
+    if (outdated.length > 0) {
+      const current = await this.load(address, 'shared');
+      journal.amend(step, withAttributes(step.answer as Item, outdated, current.value.item));
+    }
+    const item = step.answer as Item | undefined;
+    this.see(address, { value: new LazyItem(item) }, mode, step);
+    return item;
   }
 
   /**

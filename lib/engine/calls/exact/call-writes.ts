@@ -1,7 +1,6 @@
-import { digest, sameContent } from '../../../core/items/content.ts';
-import type { Item } from '../../../core/items/item.ts';
+import { digest, sameAttribute, sameContent } from '../../../core/items/content.ts';
+import { getOwn, type Item } from '../../../core/items/item.ts';
 import { LazyItem } from '../../../core/items/lazy-item.ts';
-import { serializeError } from '../../../core/serialized-error.ts';
 import type { Timer } from '../../../core/trigger.ts';
 import type { Address } from '../../../io/tables/address.ts';
 import type { ItemWrite } from '../../../io/tables/transactions.ts';
@@ -45,13 +44,15 @@ export class CallWrites {
     const { cacheKey } = address;
     const changesNothing = !(recurse && item) && sameContent(seen.value.item, item);
     if (changesNothing) return this.confirm(cacheKey, seen);
-    this.reads.seen.delete(cacheKey);
-    if (this.takeApplied(address, undefined)) return undefined;
-    if (seen.torn) return this.rerun(cacheKey);
 
     const isUnseen = seen.by === 'toSwap' && !batch.scope.revision.spec.traits.readsTotals;
     const additions = addition && isUnseen ? new Map([[addition.field, addition.by]]) : undefined;
     const write = { address, next: new LazyItem(item), expected: seen.value, recurse, additions };
+    // The handler learns nothing from an addition whose total it ignores, so its next write to the item is plain.
+    if (additions) this.reads.seen.delete(cacheKey);
+    else this.reads.seen.set(cacheKey, { value: write.next, by: 'written' });
+    if (this.takeApplied(address, undefined)) return undefined;
+    if (seen.torn) return this.rerun(cacheKey);
     return this.withRoomFor(write, () => {
       this.joinAsSwap(seen);
       this.commits.stretch.add(write);
@@ -83,6 +84,9 @@ export class CallWrites {
   private buildsOnRead({ next }: ItemWrite, seen: Seen): boolean {
     const { trigger } = this.parts.run;
     if (trigger.kind !== 'change' || seen.by === 'toSwap' || !next.item) return false;
+    const wasDeleted = trigger.item && !seen.value.item;
+    if (wasDeleted) return false;
+    if (!this.parts.batch.scope.revision.spec.traits.usesWholeDocument) return true;
     return !revertsToImage(trigger.item, seen.value.item, next.item);
   }
 
@@ -108,29 +112,46 @@ export class CallWrites {
 
   private writeAfterRead(write: ItemWrite, seen: Seen): Joined {
     const { address, next } = write;
-    this.reads.seen.set(address.cacheKey, { value: next, by: 'written' });
+    this.reads.seen.set(address.cacheKey, { value: next, by: 'written', step: seen.step });
     if (this.takeApplied(address, undefined)) return undefined;
     if (seen.torn) return this.rerun(address.cacheKey);
     const own = this.commits.stretch.writes.get(address.cacheKey);
     const isSecondWrite = seen.by === 'written' && !(own && sameValue(own.next, seen.value));
-    if (isSecondWrite) return this.commits.exclusively(() => this.writeAgain(write, seen.value.item));
+    if (isSecondWrite) return this.commits.exclusively(() => this.writeAgain(write, seen));
     const conditional = { ...write, expected: seen.value };
     return this.withRoomFor(conditional, () => this.join(conditional, stepOf(address)));
   }
 
-  private async writeAgain(write: ItemWrite, first: Item | undefined): Promise<void> {
+  /** See merge.ts. */
+  private async writeAgain(write: ItemWrite, seen: Seen): Promise<void> {
     const { address } = write;
     const own = this.commits.stretch.writes.get(address.cacheKey);
     const expected = own?.next ?? (await this.reads.load(address, 'toSwap')).value;
+    const first = seen.value.item;
     let next = write.next.item;
-    try {
-      if (first && next && expected.item) next = mergeSecondWrite(address, first, next, expected.item);
-    } catch (error) {
-      this.parts.run.stop({ kind: 'failed', thrown: serializeError(error) });
-      return never();
+    if (first && next && expected.item) {
+      const { merged, disputed } = mergeSecondWrite(first, next, expected.item);
+      if (disputed.length > 0) return this.settleDispute(address, seen, disputed);
+      next = merged;
     }
-    const merged = { ...write, next: new LazyItem(next), expected };
-    await this.withRoomFor(merged, () => this.join(merged, stepOf(address)));
+    const conditional = { ...write, next: new LazyItem(next), expected };
+    await this.withRoomFor(conditional, () => this.join(conditional, stepOf(address)));
+  }
+
+  /** If the first write left the disputed attributes alone, nothing stored rests on them, and they can be read anew. */
+  private settleDispute(address: Address, { step, value }: Seen, disputed: string[]): Promise<never> {
+    const { journal, run } = this.parts;
+    const read = step?.answer as Item | undefined;
+    const isLeftAlone = (name: string): boolean =>
+      read !== undefined && sameAttribute(getOwn(read, name), getOwn(value.item ?? {}, name));
+    const writtenTwice = disputed.find((name) => !isLeftAlone(name));
+    if (step && writtenTwice === undefined) {
+      journal.markOutdated(step, disputed);
+      return this.rerun(address.cacheKey);
+    }
+    const error = `TableError: The call wrote "${writtenTwice}" of ${address.id} in ${address.table.name} a second time, but another writer has changed it since the first. Read the item again before the second write.`;
+    run.stop({ kind: 'failed', thrown: { error } });
+    return never();
   }
 
   /** A swap that changes nothing is a read whose answer the handler now gets. */

@@ -1,12 +1,13 @@
 import { deferred } from '../../../core/deferred.ts';
 import { TableError } from '../../../core/errors.ts';
-import { MAX_ACTIONS, type ItemWrite } from '../../../io/tables/transactions.ts';
+import type { ItemWrite } from '../../../io/tables/transactions.ts';
 import type { InvocationScope } from '../invocation-scope.ts';
 import type { JournalChunk } from './journal.ts';
 import type { CallProgress, Ledger } from './ledger.ts';
 import type { RerunLimit } from './rerun-limit.ts';
-import { bytesOf, MAX_BYTES, netWrite, type Stretch } from './stretch.ts';
+import type { Stretch } from './stretch.ts';
 import type { Workspace } from './workspace.ts';
+import { WriteSet } from './write-set.ts';
 
 /** A commit waits for more calls to join it until none has come for this long. */
 const QUIET_MS = 25;
@@ -92,21 +93,14 @@ export class Committer {
 
   private nextGroup(): Group {
     const members: Waiting[] = [];
-    const writes = new Map<string, ItemWrite>();
-    let bytes = 0;
+    const writes = new WriteSet();
     for (const waiting of this.line) {
-      if (members.length >= this.maxMembers) break;
-      const nets = Array.from(waiting.stretch.writes, ([cacheKey, write]) => {
-        const earlier = writes.get(cacheKey);
-        return { cacheKey, earlier, net: netWrite(earlier, write) };
-      });
-      const newItems = nets.filter(({ earlier }) => !earlier).length;
+      const own = Array.from(waiting.stretch.writes.values());
       const ledgerActions = this.ledger.actionPerCall ? members.length + 1 : 1;
-      for (const { earlier, net } of nets) bytes += bytesOf(net) - (earlier ? bytesOf(earlier) : 0);
-      const fits = writes.size + newItems + ledgerActions <= MAX_ACTIONS && bytes <= MAX_BYTES;
-      if (!fits && members.length > 0) break;
+      const fits = writes.hasRoomFor(own, ledgerActions) && own.every((write) => writes.canCheck(write));
+      if (members.length >= this.maxMembers || (!fits && members.length > 0)) break;
       members.push(waiting);
-      for (const { cacheKey, net } of nets) writes.set(cacheKey, net);
+      for (const write of own) writes.add(write);
     }
     return { members, writes: Array.from(writes.values()) };
   }

@@ -9,7 +9,7 @@ export interface Step {
   readonly key: string;
   /** For a plain write, a digest of its content. A write without one is stateful. */
   readonly content?: string;
-  readonly answer?: unknown;
+  answer?: unknown;
 }
 
 export type StepName = Pick<Step, 'operation' | 'target' | 'key'>;
@@ -30,8 +30,17 @@ export type WithJournal<Trigger> = Trigger & { readonly journal?: readonly Journ
 
 /**
  * What the runs of one call have done so far. A call may have to run again after some of its effects are stored:
- * after a conflict, a crash or a throw. It then starts from the top, and each operation is looked up here first. An
- * effect that is applied already is skipped, and a read gets its earlier answer, so the call goes on as it would have.
+ * after a conflict, a crash or a throw. It then starts from the top, and each operation is looked up here first.
+ *
+ *   first run   read A   read B   write A  |commit|  request   write B  |conflict on B|
+ *               `------- applied --------'           `----- tail -----'
+ *   second run  as was   anew     skipped            answered  written
+ *
+ * - The write of A is applied, so it is skipped. The read of A is settled by it, and must give its old answer, or
+ *   the rest of the call would work with a total that it never stored.
+ * - The read of B is applied too, but nothing stored rests on it. After a crash it would give its old answer. After
+ *   the conflict B is contended, so it is read anew. From then on the run is no longer faithful to the first.
+ * - The request has left, so if the second run asks the same, it gets the recorded answer.
  */
 export class Journal {
   /** How many runs have sent a request, instead of finding its answer here. */
@@ -46,12 +55,14 @@ export class Journal {
   private sequence = 0;
   /** The earlier steps that this run has not taken again, by operation and target, and then by key. */
   private readonly expected = new Map<string, Map<string, Step[]>>();
-  /** The applied reads on which an applied write was built. Their answers can never be revised. */
+  /** The applied reads on which an applied write was built. A rerun must get the same answers. */
   private readonly settled = new Set<Step>();
   /** The items that have an applied stateful write, by cache key. */
   private readonly written = new Set<string>();
   /** The items on which the call has met a conflict, by cache key. */
   private readonly contended = new Set<string>();
+  /** For a settled read, the attributes that no applied write rests on, and that the next runs must read anew. */
+  private readonly outdated = new Map<Step, string[]>();
   /** Whether the next run starts with the same code and trigger as the run that took the steps. */
   private repeatable = true;
   /** Whether this run has had the same answers as the last, so that it differs only by chance or by the time. */
@@ -140,6 +151,20 @@ export class Journal {
     return this.applied.has(step) && step.key === id && !this.contended.has(cacheKeyOf(step.target, id));
   }
 
+  markOutdated(step: Step, attributes: readonly string[]): void {
+    this.outdated.set(step, [...this.outdatedAttributes(step), ...attributes]);
+  }
+
+  outdatedAttributes(step: Step): readonly string[] {
+    return this.outdated.get(step) ?? [];
+  }
+
+  /** Gives an applied read the answer in which its outdated attributes are current. */
+  amend(step: Step, answer: unknown): void {
+    step.answer = answer;
+    this.unsaved = undefined;
+  }
+
   /** Whether an item that an applied query found must be read again. */
   isOutdated(cacheKey: string): boolean {
     return this.contended.has(cacheKey) && !this.written.has(cacheKey);
@@ -169,6 +194,7 @@ export class Journal {
   /** The effects so far are stored. `saved` says that `nextChunk` was stored with them. */
   markApplied(saved: boolean): void {
     for (const step of this.tail.splice(0)) {
+      if (isStatefulEffect(step)) this.forgetOutdated(step);
       this.applied.add(step);
       this.unsaved?.push(step);
     }
@@ -196,6 +222,12 @@ export class Journal {
   forFailure(): JournalChunk[] | undefined {
     this.keepOnlyEffects();
     return Array.from(this.applied).some(isStatefulEffect) ? [this.nextChunk()] : undefined;
+  }
+
+  /** Once a write that rests on the attributes is applied, they are settled too. */
+  private forgetOutdated(write: Step): void {
+    for (const read of this.outdated.keys())
+      if (read.target === write.target && read.key === write.key) this.outdated.delete(read);
   }
 
   private findSettledReads(): void {

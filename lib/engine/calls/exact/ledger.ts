@@ -32,10 +32,3 @@ export interface LedgerEntry {
   /** The conditions of these actions failed. It throws `Interrupted`, unless a new entry could succeed. */
   refused(actions: readonly TransactionAction[]): void;
 }
-
-/** For calls that nothing delivers again in the same form. They are still atomic, and exact beside each other. */
-export const NO_LEDGER: Ledger = {
-  actionPerCall: false,
-  prepare: async () => ({ actions: [], stored() {}, refused() {} }),
-  finished() {},
-};

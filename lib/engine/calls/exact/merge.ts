@@ -1,31 +1,41 @@
-import { TableError } from '../../../core/errors.ts';
 import { sameAttribute, withoutMark } from '../../../core/items/content.ts';
 import { getOwn, setOwn, type Attribute, type Item } from '../../../core/items/item.ts';
-import type { Address } from '../../../io/tables/address.ts';
+
+export interface Merge {
+  readonly merged: Item;
+  /** The attributes that cannot be merged. */
+  readonly disputed: string[];
+}
 
 /**
  * A call may read an item, write it, commit early, and write it again from the same variable. If another writer has
- * changed the item in between, running the call again cannot help, because its first write is stored. So the second
+ * changed the item in between, the call cannot simply start afresh, because its first write is stored. So the second
  * write changes only the attributes in which it differs from the first.
  *
  * Where the other writer has changed one of those too, text and booleans are taken to be replaced, and the later
- * write wins. A number or a collection was probably built on its old value, so that is an error and not a guess.
+ * write wins. A number or a collection was probably built on its old value, so it is disputed, and never guessed.
  */
-export function mergeSecondWrite({ table, id }: Address, first: Item, second: Item, current: Item): Item {
-  const merged: Item = { ...withoutMark(current) };
-  for (const name of new Set([...Object.keys(first), ...Object.keys(second)])) {
-    const base = getOwn(first, name);
-    const ours = getOwn(second, name);
-    if (sameAttribute(base, ours)) continue;
-    if (!sameAttribute(base, getOwn(merged, name)) && !isReplacement(ours)) {
-      throw new TableError(
-        `The call wrote "${name}" of ${id} in ${table.name} a second time, but another writer has changed it since the first. Read the item again before the second write.`,
-      );
-    }
-    if (ours) setOwn(merged, name, ours);
-    else delete merged[name];
+export function mergeSecondWrite(first: Item, second: Item, current: Item): Merge {
+  const names = new Set([...Object.keys(first), ...Object.keys(second)]);
+  const changed = Array.from(names).filter(
+    (name) => !sameAttribute(getOwn(first, name), getOwn(second, name)),
+  );
+  const disputed = changed.filter(
+    (name) =>
+      !sameAttribute(getOwn(first, name), getOwn(current, name)) && !isReplacement(getOwn(second, name)),
+  );
+  return { merged: withAttributes(current, changed, second), disputed };
+}
+
+/** The item with these attributes as they are in `source`. */
+export function withAttributes(item: Item, names: Iterable<string>, source: Item | undefined): Item {
+  const result: Item = { ...withoutMark(item) };
+  for (const name of names) {
+    const value = source && getOwn(source, name);
+    if (value) setOwn(result, name, value);
+    else delete result[name];
   }
-  return merged;
+  return result;
 }
 
 /** Whether `next` has some attribute as in the record's `image`, although `current` has moved on from that. */

@@ -33,6 +33,8 @@ export interface ReceiptOptions {
   readonly expiresAt: number;
   /** A later batch may hold any of these records without the others, so the log is noted under every one. */
   readonly regrouped?: boolean;
+  /** What tells a trigger from those that earlier batches have completed. By default it is its event id. */
+  readonly nameOf?: (trigger: Trigger) => string;
 }
 
 /** The records of one earlier delivery, and which of them its receipts cover. */
@@ -68,7 +70,8 @@ export class Receipts implements Ledger {
     triggers: readonly Trigger[],
     private readonly options: ReceiptOptions,
   ) {
-    this.records = triggers.map(({ eventId }) => digest(eventId).slice(0, ID_LENGTH));
+    const { nameOf = ({ eventId }) => eventId } = options;
+    this.records = triggers.map((trigger) => digest(nameOf(trigger)).slice(0, ID_LENGTH));
     triggers.forEach(({ eventId }, place) => this.places.set(eventId, place));
     this.expires = Math.ceil(options.expiresAt / SECOND);
     this.log = new ReceiptLog(state, this.recordAt(0), this.expires);

@@ -1,18 +1,13 @@
-import { Buffer } from 'node:buffer';
 import { deferred, ignore } from '../../../core/deferred.ts';
-import { addDecimals } from '../../../core/items/exact-number.ts';
 import type { LazyItem } from '../../../core/items/lazy-item.ts';
 import type { Trigger } from '../../../core/trigger.ts';
-import { MAX_ACTIONS, type ItemWrite } from '../../../io/tables/transactions.ts';
+import type { ItemWrite } from '../../../io/tables/transactions.ts';
 import type { Upcoming } from '../../state/timer-rows.ts';
 import type { OperationMessage } from '../operations.ts';
 import type { Conflict } from '../run.ts';
 import type { Step } from './journal.ts';
+import { WriteSet } from './write-set.ts';
 
-/** One action of a transaction is left for the ledger. */
-const MAX_ITEMS = MAX_ACTIONS - 1;
-/** DynamoDB allows a transaction 4 MB, and the ledger's row may take 400 KB of that. */
-export const MAX_BYTES = 3_500_000;
 /** A call that writes a few items in an endless loop must wait for DynamoDB now and then, or it could not time out. */
 const MAX_WRITES = 10_000;
 
@@ -28,8 +23,7 @@ export interface Version {
  * early: before an HTTP request, for an awaited write that must be final, or because a transaction is full.
  */
 export class Stretch {
-  /** The net write to each item, by cache key. */
-  readonly writes = new Map<string, ItemWrite>();
+  readonly writes = new WriteSet();
   /** The plain writes in program order. Without a transaction, the stretch is stored by performing these. */
   readonly plainWrites: OperationMessage[] = [];
   /** Those of the plain writes that go to the triggering item. They never join a transaction, and follow it instead. */
@@ -48,7 +42,6 @@ export class Stretch {
   onlySwaps = true;
   /** Set once the stretch has been discarded, so that what it wrote never existed. */
   conflict?: Conflict;
-  private bytes = 0;
   private writeCount = 0;
   private readonly ending = deferred<Conflict | undefined>();
 
@@ -68,21 +61,12 @@ export class Stretch {
   /** An empty stretch takes any write. */
   hasRoomFor(write: ItemWrite): boolean {
     if (!this.hasEffects) return true;
-    const fits = this.writes.size < MAX_ITEMS || this.writes.has(write.address.cacheKey);
-    return (
-      fits &&
-      this.bytes + bytesOf(write) <= MAX_BYTES &&
-      this.writeCount + this.writeBacks.length < MAX_WRITES
-    );
+    return this.writes.hasRoomFor([write], 1) && this.writeCount + this.writeBacks.length < MAX_WRITES;
   }
 
   add(write: ItemWrite): void {
-    const { cacheKey } = write.address;
-    const earlier = this.writes.get(cacheKey);
-    const net = netWrite(earlier, write);
-    this.writes.set(cacheKey, net);
+    this.writes.add(write);
     this.writeCount++;
-    this.bytes += bytesOf(net) - (earlier ? bytesOf(earlier) : 0);
     if (write.expected) this.stateful = true;
   }
 
@@ -109,26 +93,4 @@ export class Stretch {
     this.conflict = { kind: 'conflict', outside: false };
     this.ending.reject(error);
   }
-}
-
-/** The one write that has the effect of `earlier` and then `later`. It keeps the condition of the first. */
-export function netWrite(earlier: ItemWrite | undefined, later: ItemWrite): ItemWrite {
-  if (!earlier) return later;
-  return {
-    ...later,
-    expected: earlier.expected,
-    recurse: earlier.recurse || later.recurse,
-    additions: earlier.additions && later.additions && sumOf(earlier.additions, later.additions),
-  };
-}
-
-/** An upper bound of what a write adds to a transaction: its new item, and its old one in the condition. */
-export function bytesOf({ next, expected }: ItemWrite): number {
-  return Buffer.byteLength(next.json ?? '') + Buffer.byteLength(expected?.json ?? '');
-}
-
-function sumOf(a: ReadonlyMap<string, string>, b: ReadonlyMap<string, string>): Map<string, string> {
-  const sum = new Map(a);
-  for (const [field, by] of b) sum.set(field, addDecimals(sum.get(field) ?? '0', by));
-  return sum;
 }

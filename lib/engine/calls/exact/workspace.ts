@@ -28,10 +28,6 @@ export class Workspace {
     return this.peek(address.cacheKey) ?? { value: new LazyItem(item) };
   }
 
-  uncommittedVersion(cacheKey: string): Version | undefined {
-    return this.uncommitted.get(cacheKey);
-  }
-
   /**
    * Whether the stretch could have run at this instant, with no other call beside it. What the batch cannot tell,
    * the conditions of the transaction will.

@@ -33,9 +33,10 @@ export async function deliverBackfillPage(
   await moveWatermark(scope);
 
   const changes = changesFor(scope, job, Items);
+  const tasks = changes.map((trigger) => ({ trigger }));
   const batchName = `${job.since} ${job.segment} ${JSON.stringify(cursor)}`;
-  const done = await withReceipts(scope, changes, 'stored', async (batch, tasks) =>
-    doneCount(await runBatchWithCrashMarker(batch, batchName, tasks)),
+  const done = await withReceipts(scope, tasks, { origin: 'stored' }, async (batch, open) =>
+    doneCount(await runBatchWithCrashMarker(batch, batchName, open)),
   );
 
   let next = LastEvaluatedKey;

@@ -22,7 +22,9 @@ export async function deliverParkedBatch(
   const doneBefore = numberIn(row, 'done') ?? 0;
   const batch = await scope.state.payloadOf<WithJournal<StoredChange>[]>(row);
   const source = sourceSchema(scope.revision).name;
-  const changes = batch.slice(doneBefore).map((stored) => restoreChange(stored, source));
+  const changes = batch
+    .slice(doneBefore)
+    .map(({ journal, ...stored }) => ({ trigger: restoreChange(stored, source), journal }));
   const done = await deliverChanges(scope, changes, {
     origin: 'stored',
     watermarked: control.watermarked === true,

@@ -1,13 +1,11 @@
 import type { Item } from '../../../core/items/item.ts';
-import { isStateful } from '../../../core/spec/spec.ts';
-import { restoreChange } from '../../../core/trigger.ts';
-import { Batch } from '../../calls/batch.ts';
+import { restoreChange, type Trigger } from '../../../core/trigger.ts';
 import { doneCount } from '../../calls/run-batch.ts';
 import { runBatchWithCrashMarker } from '../../calls/crash-marker.ts';
 import type { Task } from '../../calls/deliver.ts';
-import { NO_LEDGER } from '../../calls/exact/ledger.ts';
-import { FAILURES, summaryOf, triggerOf } from '../../calls/failures.ts';
+import { failureKey, FAILURES, summaryOf, triggerOf } from '../../calls/failures.ts';
 import type { InvocationScope } from '../../calls/invocation-scope.ts';
+import { withReceipts, type ReceiptPolicy } from '../../calls/with-receipts.ts';
 import { sourceSchema } from '../../state/control.ts';
 import { keyOfRow, rowKey } from '../../state/rows.ts';
 import { moveWatermark, readCurrent } from '../stream/watermark.ts';
@@ -24,12 +22,16 @@ export async function deliverReplayPage(scope: InvocationScope, job: Job): Promi
   const rows = page.filter((row) => summaryOf(row).at <= job.since);
   const tasks = await Promise.all(rows.map((row) => taskFor(scope, row)));
   await moveWatermark(scope);
-  const batch = new Batch(scope, isStateful(scope.revision.spec) ? NO_LEDGER : undefined);
-  const result = await runBatchWithCrashMarker(batch, `${job.since} ${JSON.stringify(cursor)}`, tasks);
 
-  const done = doneCount(result);
+  const failedAgain = new Set<string>();
+  const done = await withReceipts(scope, tasks, receiptPolicy(rows), async (batch, open) => {
+    const result = await runBatchWithCrashMarker(batch, `${job.since} ${JSON.stringify(cursor)}`, open);
+    for (const [index, { trigger }] of open.entries())
+      if (result[index] === 'failed') failedAgain.add(trigger.eventId);
+    return doneCount(result);
+  });
   const lastDone = done === rows.length ? page.at(-1) : rows[done - 1];
-  const handled = rows.filter((_, index) => result[index] === 'handled');
+  const handled = rows.filter((_, index) => index < done && !failedAgain.has(tasks[index]!.trigger.eventId));
   await scope.tidy(async (state) => {
     await Promise.all(handled.map((row) => state.deleteWithPayload(row)));
     await saveProgress(state, job, {
@@ -40,6 +42,16 @@ export async function deliverReplayPage(scope: InvocationScope, job: Job): Promi
   });
   if (page.length === 0) return 'done';
   return lastDone ? 'more' : 'stalled';
+}
+
+/**
+ * The stream's receipt calls a failed change complete, so a replay's receipts name it together with the time of its
+ * failure. The rows of a page are deleted one by one, so a page that comes again may lack any of them.
+ */
+function receiptPolicy(rows: readonly Item[]): ReceiptPolicy {
+  const failedAt = new Map(rows.map((row) => [keyOfRow(row).sk, summaryOf(row).at]));
+  const nameOf = ({ eventId }: Trigger): string => `${eventId} ${failedAt.get(failureKey(eventId).sk)}`;
+  return { origin: 'stored', regrouped: true, nameOf };
 }
 
 /**

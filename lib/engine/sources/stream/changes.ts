@@ -1,9 +1,7 @@
-import type { Change } from '../../../core/trigger.ts';
 import { runBatchWithCrashMarker } from '../../calls/crash-marker.ts';
-import type { WithJournal } from '../../calls/exact/journal.ts';
 import type { InvocationScope } from '../../calls/invocation-scope.ts';
 import { doneCount, runBatch } from '../../calls/run-batch.ts';
-import { withReceipts } from '../../calls/with-receipts.ts';
+import { withReceipts, type ChangeTask } from '../../calls/with-receipts.ts';
 import { applyWatermark } from './watermark.ts';
 
 export interface DeliveryOptions {
@@ -17,11 +15,12 @@ export interface DeliveryOptions {
 /** Delivers changes from the stream, live or parked, and returns how many at the start are done. */
 export function deliverChanges(
   scope: InvocationScope,
-  changes: readonly WithJournal<Change>[],
+  changes: readonly ChangeTask[],
   { origin, watermarked, mayHaveCrashed }: DeliveryOptions,
 ): Promise<number> {
-  const name = changes[0]?.eventId ?? '';
-  return withReceipts(scope, changes, origin, async (batch, open) => {
+  const name = changes[0]?.trigger.eventId ?? '';
+  const regrouped = origin === 'stream' && scope.revision.spec.source.regrouped;
+  return withReceipts(scope, changes, { origin, regrouped }, async (batch, open) => {
     const taskPerChange = watermarked ? await applyWatermark(scope, open) : open;
     const tasks = taskPerChange.filter((task) => task !== undefined);
     const result = mayHaveCrashed

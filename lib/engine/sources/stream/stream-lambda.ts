@@ -74,7 +74,8 @@ async function deliverOrPark(
 
   if (openScope && age < TRY_UNTIL_MS) {
     const scope = openScope(invocation);
-    const done = await deliverChanges(scope, changes, {
+    const tasks = changes.map((trigger) => ({ trigger }));
+    const done = await deliverChanges(scope, tasks, {
       origin: 'stream',
       watermarked: control.watermarked === true,
       mayHaveCrashed: age > MAY_HAVE_CRASHED_AFTER_MS,
