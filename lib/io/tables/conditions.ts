@@ -58,12 +58,17 @@ export function conditionalWrite(
   return { action: 'UpdateItem', input, blind: false };
 }
 
-/** Whether the condition of a write from `expected` to `next` covers every attribute that it changes. */
+/** Whether an item has more attributes than one condition can check. */
+export function isWide(item: Item | undefined): boolean {
+  return item !== undefined && Object.keys(item).length > MAX_CLAUSES;
+}
+
+/** Whether the condition of a write from `expected` to `next` covers every attribute that it changes, and a mark. */
 export function fitsInCondition(table: KeySchema, expected: LazyItem, next: LazyItem): boolean {
   // Most items are too short to have that many attributes, and need not be parsed.
   const characters = (expected.json?.length ?? 0) + (next.json?.length ?? 0);
   if (!expected.item || characters < MAX_CLAUSES * SHORTEST_ATTRIBUTE.length) return true;
-  return compareAttributes(table, expected.item, next.item ?? {}).changed.length <= MAX_CLAUSES;
+  return compareAttributes(table, expected.item, next.item ?? {}).changed.length < MAX_CLAUSES;
 }
 
 /** The action that cancels a transaction unless the item still equals `expected`. */
@@ -116,7 +121,11 @@ function condition(
 ): string {
   const partitionKey = placeholders.name(table.partitionKey.name);
   if (!expected) return `attribute_not_exists(${partitionKey})`;
-  const clauses = names.slice(0, MAX_CLAUSES).map((name) => stillHolds(placeholders, expected, name));
+  // The mark comes first, because in a wide item it stands for all the attributes that do not fit.
+  const ordered = names.includes(RESERVED) ? new Set([RESERVED, ...names]) : names;
+  const clauses = Array.from(ordered)
+    .slice(0, MAX_CLAUSES)
+    .map((name) => stillHolds(placeholders, expected, name));
   return [`attribute_exists(${partitionKey})`, ...clauses].join(' AND ');
 }
 

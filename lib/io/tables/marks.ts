@@ -22,6 +22,8 @@ export type MarkKind = 'write' | 'delete' | 'recurse';
 
 const LETTERS = { write: 'w', delete: 'd', recurse: 'r' } satisfies Record<MarkKind, string>;
 
+const VERSION_LETTER = 'v';
+
 /** A mark is stored as these fields in this order, joined by dots. */
 interface Mark {
   /** One of `LETTERS`. */
@@ -66,7 +68,7 @@ export class Marks {
     const text = [LETTERS[kind], time, born, base, origin, result, changeDigest(result, oldHash, time)].join(
       '.',
     );
-    return { ...after, [RESERVED]: { M: { ...after[RESERVED]?.M, v: FORMAT, mark: { S: text } } } };
+    return withMark(after, text);
   }
 
   /** The item's mark, if this function wrote what the item holds now. */
@@ -105,6 +107,15 @@ export class Marks {
 /** An item that is too large for a mark is written without one, and so triggers the function. */
 export function hasRoomForMark(item: Item): boolean {
   return itemSize(withoutMark(item)) + MARK_BYTES <= MAX_ITEM_BYTES;
+}
+
+/** Gives the item a mark that hides no change, and only differs from every other. A condition can use it as a version. */
+export function withVersionMark(item: Item): Item {
+  return withMark(item, `${VERSION_LETTER}.${digest(randomUUID())}`);
+}
+
+function withMark(item: Item, text: string): Item {
+  return { ...item, [RESERVED]: { M: { ...item[RESERVED]?.M, v: FORMAT, mark: { S: text } } } };
 }
 
 export function markText(item: Item | undefined): string | undefined {

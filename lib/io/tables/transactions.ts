@@ -8,8 +8,9 @@ import type { CancellationReason, TransactionAction } from '../aws/dynamo-action
 import { conditionFailed } from '../aws/error-codes.ts';
 import type { Requests } from '../aws/requests.ts';
 import type { Address } from './address.ts';
-import { addition, conditionalWrite, conditionCheck, type ConditionalWrite } from './conditions.ts';
+import { addition, conditionalWrite, conditionCheck, isWide, type ConditionalWrite } from './conditions.ts';
 import type { ItemCache } from './item-cache.ts';
+import { hasRoomForMark, markText, withVersionMark } from './marks.ts';
 import type { Reader } from './reader.ts';
 import type { Swapper } from './swapper.ts';
 import type { Writer } from './writer.ts';
@@ -105,7 +106,7 @@ export class Transactions {
     // The write may be built on a plain write that is still on its way, and must not be overtaken by it.
     await writer.settled(address.cacheKey);
     if (!swapper.isSource(address)) {
-      if (additions && additions.size <= MAX_ADDITIONS)
+      if (additions && additions.size <= MAX_ADDITIONS && !isWide(write.next.item))
         return { action: addition(address, additions, clock.now()) };
       if (!expected) return { action: unconditionalWrite(write), result: write.next };
     }
@@ -124,7 +125,7 @@ export class Transactions {
       return { action: conditionCheck(address, expected), result: new LazyItem(expected) };
     const swap = await swapper.prepare(address, expected, next.item, write);
     if ('done' in swap) return undefined;
-    const after = swap.nextFor(swap.before);
+    const after = versioned(swap.nextFor(swap.before));
     const conditional = conditionalWrite(address, swap.before, after);
     if (conditional.blind && !sameContent(await reader.read(address), expected)) return undefined;
     return { action: actionOf(conditional), result: after === next.item ? next : new LazyItem(after) };
@@ -135,6 +136,12 @@ export class Transactions {
     const stored = this.parts.cache.get(address.cacheKey);
     return stored && sameContent(stored.item, expected) ? stored.item : expected;
   }
+}
+
+/** A wide item gets a new mark with each write, so that the function's other shards notice whatever has changed. */
+function versioned(item: Item | undefined): Item | undefined {
+  const needsMark = item && isWide(item) && markText(item) === undefined && hasRoomForMark(item);
+  return needsMark ? withVersionMark(item) : item;
 }
 
 function unconditionalWrite({ address: { table, id }, next }: ItemWrite): TransactionAction {

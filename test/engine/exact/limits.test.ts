@@ -57,6 +57,36 @@ testEachKind([
     },
   },
   {
+    name: 'calls that each change more attributes than a condition can check are exact on four shards',
+    kinds: RUNTIMES,
+    options: { shards: 4 },
+    script: `function OnUpdate(doc) {
+      var stats = dst.stats;
+      for (var index = doc.from; index < doc.from + 140; index++) stats['k' + index]++;
+      dst.stats = stats;
+    }`,
+    module: {
+      async onUpdate({ from }, _meta, { dst }) {
+        const stats = await dst.get('stats');
+        for (let index = from; index < from + 140; index++) stats[`k${index}`]++;
+        await dst.put('stats', stats);
+      },
+    },
+    async run(scene) {
+      const { sim } = scene;
+      await sim.table('dst').put(
+        'stats',
+        documents(560, () => 0),
+      );
+      await sim.deploy();
+      await writeTogether(
+        sim,
+        documents(4, (index) => ({ from: index * 140 })),
+      );
+      await expectResult(scene, { stats: documents(560, () => 1) });
+    },
+  },
+  {
     name: 'a replay counts once although its worker dies after the commit',
     script: `function OnUpdate() {
       if (!aux.ready) throw new Error('not ready');
