@@ -12,8 +12,8 @@ test.each([1, 2, 3, 4, 5, 10, 25])('seed %i breaks no guarantee', async (seed) =
   expect(calls).toBeGreaterThan(5);
 });
 
-// A module with clients of its own, two without, and a script.
-test.each([1, 2, 4, 10])('seed %i ends with every total exact', async (seed) => {
+// A module with clients of its own, two without, and a script. In 314 a dead worker's commit meets a checkpoint fallback.
+test.each([1, 2, 4, 10, 314])('seed %i ends with every total exact', async (seed) => {
   const { violations, story, calls } = await runExactSeed(seed);
   expect(
     violations,

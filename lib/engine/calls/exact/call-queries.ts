@@ -7,7 +7,7 @@ import type { Page, QueryInput } from '../../../io/tables/query.ts';
 import type { CallCommits } from './call-commits.ts';
 import type { CallParts } from './call-parts.ts';
 import type { CallReads } from './call-reads.ts';
-import type { Step } from './journal.ts';
+import type { JournalStep } from './journal.ts';
 import type { Version } from './stretch.ts';
 
 /** Later pages whose items need no validation are not kept, so that a call can stream more than fits in memory. */
@@ -88,7 +88,7 @@ export class CallQueries {
     return { address, version: newer ?? asFound };
   }
 
-  private record(step: Step & { readonly answer: Page }, earlier: Step | undefined): Page {
+  private record(step: JournalStep & { readonly answer: Page }, earlier: JournalStep | undefined): Page {
     const { journal } = this.parts;
     const isSame = earlier !== undefined && JSON.stringify(earlier.answer) === JSON.stringify(step.answer);
     if (isSame) {

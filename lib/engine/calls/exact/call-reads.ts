@@ -5,7 +5,7 @@ import type { ReadMode } from '../operations.ts';
 import type { CallCommits } from './call-commits.ts';
 import type { CallParts } from './call-parts.ts';
 import type { CallTurns } from './call-turns.ts';
-import type { Step } from './journal.ts';
+import type { JournalStep } from './journal.ts';
 import { withAttributes } from './merge.ts';
 import type { Version } from './stretch.ts';
 import { sameValue } from './workspace.ts';
@@ -24,7 +24,7 @@ export interface Seen extends Version {
   readonly by: 'read' | 'toSwap' | 'written';
   /** The handler has seen two different contents, and may base a write on either. */
   readonly torn?: boolean;
-  readonly step?: Step;
+  readonly step?: JournalStep;
 }
 
 /** The reads of one run. Each comes from the journal, the run's own writes or the workspace, in that order. */
@@ -90,7 +90,7 @@ export class CallReads {
   }
 
   /** Notes what the run has learned of an item, for the validation of its stretch and of its later writes. */
-  see({ table, cacheKey }: Address, { value, writer }: Version, mode: ReadMode, step?: Step): void {
+  see({ table, cacheKey }: Address, { value, writer }: Version, mode: ReadMode, step?: JournalStep): void {
     const { stretch } = this.commits;
     if (mode !== 'toSwap') {
       stretch.requireExactResult(cacheKey);
@@ -116,7 +116,7 @@ export class CallReads {
   }
 
   /** Gives an earlier run's answer again. */
-  private async repeat(address: Address, mode: ReadMode, step: Step): Promise<Item | undefined> {
+  private async repeat(address: Address, mode: ReadMode, step: JournalStep): Promise<Item | undefined> {
     const { journal } = this.parts;
     const outdated = journal.outdatedAttributes(step);
     if (outdated.length > 0) {
@@ -158,7 +158,7 @@ export class CallReads {
   }
 
   private record(address: Address, version: Version, mode: ReadMode): void {
-    const step: Step = {
+    const step: JournalStep = {
       operation: 'read',
       target: address.table.name,
       key: address.id,
@@ -170,6 +170,6 @@ export class CallReads {
 }
 
 /** A step under another key says nothing about whether this item has changed. */
-function differs(earlier: Step, { id }: Address, { value }: Version): boolean {
+function differs(earlier: JournalStep, { id }: Address, { value }: Version): boolean {
   return earlier.key === id && !sameValue(new LazyItem(earlier.answer as Item | undefined), value);
 }

@@ -10,7 +10,7 @@ import { never } from '../pending.ts';
 import type { CallCommits } from './call-commits.ts';
 import type { CallParts } from './call-parts.ts';
 import type { CallReads, Seen } from './call-reads.ts';
-import type { Step } from './journal.ts';
+import type { JournalStep } from './journal.ts';
 import { mergeSecondWrite, revertsToImage } from './merge.ts';
 import { sameValue } from './workspace.ts';
 
@@ -169,7 +169,7 @@ export class CallWrites {
     else stretch.onlySwaps = false;
   }
 
-  private join(write: ItemWrite, step: Step): void {
+  private join(write: ItemWrite, step: JournalStep): void {
     const { stretch } = this.commits;
     stretch.add(write);
     stretch.onlySwaps = false;
@@ -177,7 +177,7 @@ export class CallWrites {
   }
 
   /** The step in which an earlier run has applied this write, if one has. `content` is given for a plain write. */
-  private takeApplied(address: Address, content: string | undefined): Step | undefined {
+  private takeApplied(address: Address, content: string | undefined): JournalStep | undefined {
     const { journal } = this.parts;
     const earlier = journal.take(stepOf(address), this.parts.batch.runsScript);
     if (!earlier || journal.covers(earlier, content)) return earlier;
@@ -199,6 +199,6 @@ export class CallWrites {
   }
 }
 
-function stepOf({ table, id }: Address): Step {
+function stepOf({ table, id }: Address): JournalStep {
   return { operation: 'write', target: table.name, key: id };
 }

@@ -1,7 +1,7 @@
 import { cacheKeyOf } from '../../../io/tables/address.ts';
 
 /** One operation of a call, and what came of it. Steps are stored, so their form must stay readable. */
-export interface Step {
+export interface JournalStep {
   readonly operation: 'read' | 'query' | 'http' | 'write';
   /** The table, or the URL binding. */
   readonly target: string;
@@ -12,7 +12,7 @@ export interface Step {
   answer?: unknown;
 }
 
-export type StepName = Pick<Step, 'operation' | 'target' | 'key'>;
+export type JournalStepName = Pick<JournalStep, 'operation' | 'target' | 'key'>;
 
 /** The steps that one commit adds to a stored journal. */
 export interface JournalChunk {
@@ -22,7 +22,7 @@ export interface JournalChunk {
   readonly code?: string;
   /** The steps are the whole journal, and replace those of earlier chunks. */
   readonly whole: boolean;
-  readonly steps: readonly Step[];
+  readonly steps: readonly JournalStep[];
 }
 
 /** A trigger as it is stored in a failure or a parked batch. */
@@ -47,22 +47,22 @@ export class Journal {
   runsWithRequests = 0;
   private hasSentRequest = false;
   /** The steps of the stretches that are stored. */
-  private applied = new Set<Step>();
+  private applied = new Set<JournalStep>();
   /** The steps since then. */
-  private tail: Step[] = [];
+  private tail: JournalStep[] = [];
   /** The applied steps that no chunk holds yet. It is undefined if the next chunk must be whole. */
-  private unsaved?: Step[] = [];
+  private unsaved?: JournalStep[] = [];
   private sequence = 0;
   /** The earlier steps that this run has not taken again, by operation and target, and then by key. */
-  private readonly expected = new Map<string, Map<string, Step[]>>();
+  private readonly expected = new Map<string, Map<string, JournalStep[]>>();
   /** The applied reads on which an applied write was built. A rerun must get the same answers. */
-  private readonly settled = new Set<Step>();
+  private readonly settled = new Set<JournalStep>();
   /** The items that have an applied stateful write, by cache key. */
   private readonly written = new Set<string>();
   /** The items on which the call has met a conflict, by cache key. */
   private readonly contended = new Set<string>();
   /** For a settled read, the attributes that no applied write rests on, and that the next runs must read anew. */
-  private readonly outdated = new Map<Step, string[]>();
+  private readonly outdated = new Map<JournalStep, string[]>();
   /** Whether the next run starts with the same code and trigger as the run that took the steps. */
   private repeatable = true;
   /** Whether this run has had the same answers as the last, so that it differs only by chance or by the time. */
@@ -104,7 +104,7 @@ export class Journal {
    * `inOrder` says that the handler takes its steps one at a time, as a script does. The next step of the same kind is then the same
    * step even under another key, such as one made from the time.
    */
-  take(name: StepName, inOrder: boolean): Step | undefined {
+  take(name: JournalStepName, inOrder: boolean): JournalStep | undefined {
     const byKey = this.expected.get(kindOf(name));
     const steps =
       byKey?.get(name.key) ?? (inOrder && this.faithful ? byKey?.values().next().value : undefined);
@@ -114,12 +114,12 @@ export class Journal {
   }
 
   /** Counts an earlier step as this run's own. */
-  repeat(step: Step): void {
+  repeat(step: JournalStep): void {
     if (!this.applied.has(step)) this.tail.push(step);
   }
 
   /** Drops a step that this run takes anew. `differs` says that it came out differently. */
-  revise(step: Step, differs: boolean): void {
+  revise(step: JournalStep, differs: boolean): void {
     if (differs) this.faithful = false;
     if (!this.applied.delete(step)) return;
     this.unsaved = undefined;
@@ -127,7 +127,7 @@ export class Journal {
     if (differs) this.repeatable = false;
   }
 
-  record(step: Step): void {
+  record(step: JournalStep): void {
     this.tail.push(step);
     if (step.operation !== 'http' || this.hasSentRequest) return;
     this.hasSentRequest = true;
@@ -135,32 +135,32 @@ export class Journal {
   }
 
   /** Takes back steps of this run whose stretch was discarded, while the run goes on. */
-  retract(reads: readonly Step[]): void {
+  retract(reads: readonly JournalStep[]): void {
     const retracted = new Set(reads);
     this.tail = this.tail.filter((step) => !isEffect(step) && !retracted.has(step));
     for (const step of reads) this.revise(step, false);
   }
 
-  isApplied(step: Step): boolean {
+  isApplied(step: JournalStep): boolean {
     return this.applied.has(step);
   }
 
   /** Whether a read of the item `id` must give what `step` found. If not, it is made again. */
-  binds(step: Step, id: string): boolean {
+  binds(step: JournalStep, id: string): boolean {
     if (this.settled.has(step)) return true;
     return this.applied.has(step) && step.key === id && !this.contended.has(cacheKeyOf(step.target, id));
   }
 
-  markOutdated(step: Step, attributes: readonly string[]): void {
+  markOutdated(step: JournalStep, attributes: readonly string[]): void {
     this.outdated.set(step, [...this.outdatedAttributes(step), ...attributes]);
   }
 
-  outdatedAttributes(step: Step): readonly string[] {
+  outdatedAttributes(step: JournalStep): readonly string[] {
     return this.outdated.get(step) ?? [];
   }
 
   /** Gives an applied read the answer in which its outdated attributes are current. */
-  amend(step: Step, answer: unknown): void {
+  amend(step: JournalStep, answer: unknown): void {
     step.answer = answer;
     this.unsaved = undefined;
   }
@@ -171,7 +171,7 @@ export class Journal {
   }
 
   /** Whether `step` has done the work of a write. A plain write is made again if other answers have changed it. */
-  covers(step: Step, content: string | undefined): boolean {
+  covers(step: JournalStep, content: string | undefined): boolean {
     if (step.content === undefined) return true;
     return content !== undefined && (step.content === content || this.faithful);
   }
@@ -225,7 +225,7 @@ export class Journal {
   }
 
   /** Once a write that rests on the attributes is applied, they are settled too. */
-  private forgetOutdated(write: Step): void {
+  private forgetOutdated(write: JournalStep): void {
     for (const read of this.outdated.keys())
       if (read.target === write.target && read.key === write.key) this.outdated.delete(read);
   }
@@ -241,8 +241,8 @@ export class Journal {
     }
   }
 
-  private expect(step: Step): void {
-    const byKey = this.expected.get(kindOf(step)) ?? new Map<string, Step[]>();
+  private expect(step: JournalStep): void {
+    const byKey = this.expected.get(kindOf(step)) ?? new Map<string, JournalStep[]>();
     const steps = byKey.get(step.key) ?? [];
     steps.push(step);
     byKey.set(step.key, steps);
@@ -250,14 +250,14 @@ export class Journal {
   }
 }
 
-function kindOf({ operation, target }: StepName): string {
+function kindOf({ operation, target }: JournalStepName): string {
   return `${operation} ${target}`;
 }
 
-function isEffect({ operation }: Step): boolean {
+function isEffect({ operation }: JournalStep): boolean {
   return operation === 'write';
 }
 
-function isStatefulEffect(step: Step): boolean {
+function isStatefulEffect(step: JournalStep): boolean {
   return isEffect(step) && step.content === undefined;
 }

@@ -5,12 +5,13 @@ import type { Trigger } from '../../../core/trigger.ts';
 import { EXPIRES, number } from '../../state/rows.ts';
 import type { StateTable } from '../../state/state-table.ts';
 import type { JournalChunk } from './journal.ts';
+import { KnownReceipts, type Delivery } from './known-receipts.ts';
 import type { CallProgress, Ledger, LedgerEntry } from './ledger.ts';
 import { ReceiptLog, type Receipt } from './receipt-log.ts';
 
 /*
  * A row for each record would cost more than most handlers' work. So a batch keeps one log of receipts, named after
- * its first record. But Lambda may cut a redelivered batch anywhere, and may fall back to an earlier checkpoint. Three
+ * its first record that is not done. But Lambda may cut a redelivered batch anywhere, and may fall back to an earlier checkpoint. Three
  * rules make sure that every later delivery of a record still finds what has been committed for it:
  *
  * 1. A batch looks for a log under each of its records, since it may start before an earlier batch did.
@@ -23,6 +24,10 @@ import { ReceiptLog, type Receipt } from './receipt-log.ts';
  *   delivery A   [-------------]     log 1 covers 1, 2, 6 and 7, and the worker dies
  *   delivery B   [-----]             finds log 1, and notes it under 5 (rule 2)
  *   delivery C           [-----]     finds that note, and skips 6 and 7
+ *
+ * A dead worker's last commit may arrive only after the next delivery has looked. It must not succeed beside that
+ * delivery's own. If its log has receipts already, the next delivery seals that log when it finds it. If not, both have
+ * the same first record that is not done, and so compete for the first number of one log.
  */
 
 /** 96 bits of a digest keep the records of any table apart. */
@@ -37,27 +42,12 @@ export interface ReceiptOptions {
   readonly nameOf?: (trigger: Trigger) => string;
 }
 
-/** The records of one earlier delivery, and which of them its receipts cover. */
-interface Delivery {
-  readonly log: string;
-  readonly records: readonly string[];
-  /** The place of the last record that has a receipt. */
-  lastCovered: number;
-}
-
 /** The ledger of one batch of changes. */
 export class Receipts implements Ledger {
   readonly actionPerCall = false;
-  private readonly records: string[];
   private readonly places = new Map<string, number>();
   private readonly log: ReceiptLog;
-  private readonly expires: number;
   private readonly own: Delivery;
-  private readonly deliveries: Delivery[] = [];
-  /** The records that have a row already, which a note must not replace. */
-  private readonly withRow = new Set<string>();
-  private readonly done = new Set<string>();
-  private readonly journals = new Map<string, JournalChunk[]>();
   /** The places of the calls that have finished since the last receipt. */
   private readonly uncovered = new Set<number>();
   private hasReceipt = false;
@@ -68,14 +58,13 @@ export class Receipts implements Ledger {
   private constructor(
     private readonly state: StateTable,
     triggers: readonly Trigger[],
+    private readonly records: readonly string[],
+    private readonly known: KnownReceipts,
     private readonly options: ReceiptOptions,
   ) {
-    const { nameOf = ({ eventId }) => eventId } = options;
-    this.records = triggers.map((trigger) => digest(nameOf(trigger)).slice(0, ID_LENGTH));
     triggers.forEach(({ eventId }, place) => this.places.set(eventId, place));
-    this.expires = Math.ceil(options.expiresAt / SECOND);
-    this.log = new ReceiptLog(state, this.recordAt(0), this.expires);
-    this.own = { log: this.log.name, records: this.records, lastCovered: -1 };
+    this.log = known.log(records.find((record) => !known.done.has(record)) ?? this.recordAt(0));
+    this.own = { log: this.log.name, records, lastCovered: -1 };
   }
 
   /** Looks up what earlier deliveries have committed for these triggers, which must be in the stream's order. */
@@ -84,18 +73,19 @@ export class Receipts implements Ledger {
     triggers: readonly Trigger[],
     options: ReceiptOptions,
   ): Promise<Receipts> {
-    const receipts = new Receipts(state, triggers, options);
-    const logs = await receipts.findLogs();
-    await Promise.all(Array.from(logs, (name) => receipts.readLog(name)));
-    return receipts;
+    const { nameOf = ({ eventId }) => eventId } = options;
+    const records = triggers.map((trigger) => digest(nameOf(trigger)).slice(0, ID_LENGTH));
+    const known = new KnownReceipts(state, ttlOf(options));
+    await known.lookUp(records);
+    return new Receipts(state, triggers, records, known, options);
   }
 
   isDone(trigger: Trigger): boolean {
-    return this.done.has(this.recordAt(this.placeOf(trigger)));
+    return this.known.done.has(this.recordAt(this.placeOf(trigger)));
   }
 
   journalOf(trigger: Trigger): JournalChunk[] {
-    return this.journals.get(this.recordAt(this.placeOf(trigger))) ?? [];
+    return this.known.journals.get(this.recordAt(this.placeOf(trigger))) ?? [];
   }
 
   async prepare(progress: readonly CallProgress[]): Promise<LedgerEntry> {
@@ -125,9 +115,9 @@ export class Receipts implements Ledger {
    */
   async acknowledge(count: number, state: StateTable): Promise<void> {
     for (const [place, record] of this.records.slice(0, count).entries())
-      if (!this.done.has(record)) this.uncovered.add(place);
-    // Even an empty receipt takes the next number, and so shuts out any commit that may still be on its way.
-    if (this.uncovered.size > 0 || this.inDoubt || !this.hasReceipt) {
+      if (!this.known.done.has(record)) this.uncovered.add(place);
+    // Even an empty receipt takes the next number, and so shuts out a commit that may still be on its way.
+    if (this.uncovered.size > 0 || this.inDoubt) {
       await this.noteLogIfRegrouped(state);
       const receipt = this.receiptFor([]);
       if (!(await this.log.append(receipt, state)))
@@ -140,7 +130,7 @@ export class Receipts implements Ledger {
   /** Rule 2, for a checkpoint after the first `count` records. */
   async carryForward(count: number, state: StateTable): Promise<void> {
     const last = this.recordAt(count - 1);
-    const notes = [this.own, ...this.deliveries].flatMap(({ log, records, lastCovered }) => {
+    const notes = [this.own, ...this.known.deliveries].flatMap(({ log, records, lastCovered }) => {
       const place = records.indexOf(last);
       const next = records[place + 1];
       return place >= 0 && place < lastCovered && next !== undefined ? this.note(next, log, state) : [];
@@ -148,63 +138,23 @@ export class Receipts implements Ledger {
     await Promise.all(notes);
   }
 
-  /** Rule 1. */
-  private async findLogs(): Promise<Set<string>> {
-    const logs = new Set<string>();
-    const lookUp = async (record: string): Promise<void> => {
-      const head = await this.state.get(ReceiptLog.headOf(record));
-      if (head) this.withRow.add(record);
-      if (head?.['commit']) logs.add(record);
-      for (const name of head?.['see']?.SS ?? []) logs.add(name);
-    };
-    await Promise.all(this.records.map(lookUp));
-    return logs;
-  }
-
-  private async readLog(name: string): Promise<void> {
-    const log = name === this.log.name ? this.log : new ReceiptLog(this.state, name);
-    let delivery: Delivery | undefined;
-    for (const receipt of await log.read()) {
-      if (receipt.records) {
-        delivery = { log: name, records: receipt.records, lastCovered: -1 };
-        this.deliveries.push(delivery);
-      }
-      // A log's first rows may have expired before its others.
-      if (delivery) this.learn(delivery, receipt);
-    }
-  }
-
-  private learn(delivery: Delivery, { done, journals }: Receipt): void {
-    const cover = (place: number): string => {
-      delivery.lastCovered = Math.max(delivery.lastCovered, place);
-      return delivery.records[place] ?? '';
-    };
-    for (const place of done) this.done.add(cover(place));
-    for (const { record: place, chunk } of journals) {
-      const record = cover(place);
-      const chunks = this.journals.get(record) ?? [];
-      chunks.push(chunk);
-      this.journals.set(record, chunks);
-    }
-  }
-
   private async noteLogIfRegrouped(state: StateTable): Promise<void> {
     if (!this.options.regrouped || this.isNotedEverywhere) return;
     const { name } = this.log;
-    const attributes = { see: { SS: [name] }, [EXPIRES]: number(this.expires) };
+    const attributes = { see: { SS: [name] }, [EXPIRES]: number(ttlOf(this.options)) };
     // Puts go in batches, and updates do not.
     const note = (record: string): Promise<unknown> =>
-      this.withRow.has(record)
+      this.known.withRow.has(record)
         ? this.note(record, name, state)
         : state.put(ReceiptLog.headOf(record), attributes);
-    await Promise.all(this.records.slice(1).map(note));
+    await Promise.all(this.records.filter((record) => record !== name).map(note));
     this.isNotedEverywhere = true;
   }
 
   private note(record: string, log: string, state: StateTable): Promise<unknown> {
     return state.update(ReceiptLog.headOf(record), {
       expression: `SET #${EXPIRES} = :expires ADD #see :log`,
-      values: { ':expires': number(this.expires), ':log': { SS: [log] } },
+      values: { ':expires': number(ttlOf(this.options)), ':log': { SS: [log] } },
     });
   }
 
@@ -223,7 +173,7 @@ export class Receipts implements Ledger {
   private markStored(receipt: Receipt): void {
     this.hasReceipt = true;
     this.inDoubt = false;
-    this.learn(this.own, receipt);
+    this.known.learn(this.own, receipt);
     for (const place of receipt.done) this.uncovered.delete(place);
   }
 
@@ -238,4 +188,8 @@ export class Receipts implements Ledger {
     if (record === undefined) throw new Error(`The batch has no record ${place}.`);
     return record;
   }
+}
+
+function ttlOf({ expiresAt }: ReceiptOptions): number {
+  return Math.ceil(expiresAt / SECOND);
 }

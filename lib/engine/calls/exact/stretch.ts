@@ -5,7 +5,7 @@ import type { ItemWrite } from '../../../io/tables/transactions.ts';
 import type { Upcoming } from '../../state/timer-rows.ts';
 import type { OperationMessage } from '../operations.ts';
 import type { Conflict } from '../run.ts';
-import type { Step } from './journal.ts';
+import type { JournalStep } from './journal.ts';
 import { WriteSet } from './write-set.ts';
 
 /** A call that writes a few items in an endless loop must wait for DynamoDB now and then, or it could not time out. */
@@ -35,7 +35,7 @@ export class Stretch {
   /** The items of which a swap has confirmed the content without changing it, by cache key. */
   readonly confirmed = new Set<string>();
   /** The journal's steps for the reads behind its swaps. */
-  readonly swapReads: Step[] = [];
+  readonly swapReads: JournalStep[] = [];
   /** It writes an item that the call has read, or a timer, and so must be applied exactly once. */
   stateful = false;
   /** It holds nothing but swaps whose outcome the handler has not seen, so each could simply be told that it lost. */

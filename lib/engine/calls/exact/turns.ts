@@ -1,12 +1,12 @@
 import { deferred } from '../../../core/deferred.ts';
 
 /** A run that reads an item. */
-export interface Reader {
+export interface TurnTaker {
   readonly stopped: boolean;
 }
 
 interface Claim {
-  readonly reader: Reader;
+  readonly reader: TurnTaker;
   /** The reader knows that it will write the item, so it waits as long as it takes and keeps its turn until then. */
   readonly patient: boolean;
 }
@@ -37,7 +37,7 @@ export class Turns {
   constructor(private readonly nextTurnOfEventLoop: () => Promise<void>) {}
 
   /** The result is undefined if the reader need not wait. It must call `release` later either way. */
-  take(cacheKey: string, reader: Reader, patient: boolean): Promise<void> | undefined {
+  take(cacheKey: string, reader: TurnTaker, patient: boolean): Promise<void> | undefined {
     const line = this.lines.get(cacheKey);
     if (!line || line.holder.reader === reader) {
       const holder = { reader, patient: patient || line?.holder.patient === true };
@@ -51,7 +51,7 @@ export class Turns {
     return promise;
   }
 
-  release(cacheKey: string, reader: Reader): void {
+  release(cacheKey: string, reader: TurnTaker): void {
     const line = this.lines.get(cacheKey);
     if (line?.holder.reader === reader) this.passOn(cacheKey, line);
   }
