@@ -12,7 +12,7 @@ import { Meter } from './dynamodb/meter.ts';
 import { AccessLog, type StoreHooks } from './dynamodb/observed-store.ts';
 import { ReadWriteLock } from './dynamodb/read-write-lock.ts';
 import { tablesOfTransaction } from './dynamodb/transaction-request.ts';
-import { Transactions } from './dynamodb/transactions.ts';
+import { LocalTransactions } from './dynamodb/transactions.ts';
 import { runBatchPartly } from './dynamodb/unprocessed.ts';
 import type { Chance } from './faults.ts';
 import { AwsError, unsupported, type Caller, type Json } from './protocol.ts';
@@ -45,7 +45,7 @@ export class LocalDynamoDb {
   /** A transaction holds this alone, and all other requests share it. */
   private readonly lock = new ReadWriteLock();
   private readonly conflicts: Conflicts;
-  private readonly transactions: Transactions;
+  private readonly transactions: LocalTransactions;
 
   constructor(
     private readonly timeline: Timeline,
@@ -56,7 +56,15 @@ export class LocalDynamoDb {
     const schemaOf = (name: string): TableSchema | undefined => this.tables.get(name)?.schema;
     this.conflicts = new Conflicts(timeline, chance, schemaOf);
     const { dynalite, lock, conflicts, meter } = this;
-    this.transactions = new Transactions({ dynalite, lock, conflicts, meter, timeline, chance, schemaOf });
+    this.transactions = new LocalTransactions({
+      dynalite,
+      lock,
+      conflicts,
+      meter,
+      timeline,
+      chance,
+      schemaOf,
+    });
   }
 
   /** Answers one request. Faults strike only a request that has a `caller`, and so comes from a Lambda. */

@@ -12,7 +12,7 @@ const FIRST_SEQUENCE_NUMBER = 10n ** 24n;
 const TTL_IDENTITY = { type: 'Service', principalId: 'dynamodb.amazonaws.com' };
 
 /** A write that changed an item. */
-export interface ItemWrite {
+export interface StreamedWrite {
   readonly id: string;
   readonly keys: Item;
   readonly before?: Item;
@@ -52,7 +52,7 @@ export class Stream {
     this.arn = arn('dynamodb', `table/${tableName}/stream/${label}`);
   }
 
-  append(write: ItemWrite): void {
+  append(write: StreamedWrite): void {
     const time = this.timeline.now();
     const sequence = String(this.nextSequence++);
     const json = JSON.stringify(this.toRecord(write, time, sequence));
@@ -77,7 +77,7 @@ export class Stream {
     return this.entries.filter(({ time }) => time > horizon);
   }
 
-  private toRecord(write: ItemWrite, time: number, sequence: string): object {
+  private toRecord(write: StreamedWrite, time: number, sequence: string): object {
     return {
       eventID: randomUUID(),
       eventName: eventNameOf(write),
@@ -97,7 +97,7 @@ export class Stream {
   }
 }
 
-function eventNameOf({ before, after }: ItemWrite): string {
+function eventNameOf({ before, after }: StreamedWrite): string {
   if (!before) return 'INSERT';
   return after ? 'MODIFY' : 'REMOVE';
 }

@@ -18,7 +18,7 @@ export interface Count {
  * Adds to a field of the stored item. One that is missing or has expired starts again from its key alone. The result
  * is undefined if the document is not an object, or the field not a number.
  */
-export function counted(
+export function addToCounter(
   { table, id, field, by }: Count,
   stored: Item | undefined,
   now: number,
@@ -37,7 +37,7 @@ export function counted(
   };
 }
 
-/** The total in an item that `counted` has made. */
+/** The total in an item that `addToCounter` has made. */
 export function totalIn(item: Item | undefined, field: string): ReturnType<typeof parseNumber> {
   return parseNumber(item?.[field]?.N ?? '0');
 }

@@ -5,7 +5,7 @@ import { idOf } from '../../core/items/keys.ts';
 import { KeyedMutex } from '../../core/keyed-mutex.ts';
 import type { Query } from '../../io/tables/query.ts';
 import { compareAndSwap, type SwapRequest, type SwapResult } from '../bindings/compare-and-swap.ts';
-import { counted, totalIn } from '../bindings/counter.ts';
+import { addToCounter, totalIn } from '../bindings/counter.ts';
 import { keyValues } from '../bindings/key.ts';
 import { QueryCursor } from '../bindings/query-cursor.ts';
 import { runAsync } from '../bindings/steps.ts';
@@ -79,7 +79,7 @@ export class ModuleTable implements WritableTable<unknown> {
     const count = { table, id, field, by: String(by) };
     const result = await this.#swap(
       id,
-      (stored) => counted(count, stored, this.#now()) ?? { refusal: 'no number' },
+      (stored) => addToCounter(count, stored, this.#now()) ?? { refusal: 'no number' },
     );
     if ('after' in result) return totalIn(result.after, field) as number;
     throw new TableError(

@@ -7,7 +7,7 @@ import { propertyName, type ParsedScript, type Use } from './parsed-script.ts';
 import { ANALYTICS, ASYNC, MODULES, SQL, TABLE_READS, TABLE_WRITES } from './unsupported.ts';
 
 /** How a script uses a name. `indexed` means `name[key]`, which suits both a table and a constant. */
-export interface Usage {
+export interface GlobalUsage {
   readonly as: 'table' | 'indexed' | 'url' | 'value';
   readonly writes?: boolean;
 }
@@ -76,7 +76,7 @@ function isProvided(name: string): boolean {
 /** Reports a binding that is used as another kind of binding, or written although it is read-only. */
 function* misuse(
   node: Identifier,
-  usage: Usage,
+  usage: GlobalUsage,
   binding: Bindings[string],
   guards: Guards,
 ): Iterable<Problem> {
@@ -135,7 +135,7 @@ function undeclared(
   return error ? [error] : problems.slice(0, 1);
 }
 
-export function usageOf(script: ParsedScript, node: Node): Usage {
+export function usageOf(script: ParsedScript, node: Node): GlobalUsage {
   const member = script.memberOf(node);
   if (member) return { as: member.computed ? 'indexed' : 'value', writes: script.isWritten(member) };
   const call = script.parent(node);

@@ -2,12 +2,12 @@
 import type { Node, ObjectExpression } from 'estree';
 import { isFunction, propertyName, readsOf, type ParsedScript } from '../check/parsed-script.ts';
 import type { Flow } from './flow.ts';
-import type { Handler } from './handler.ts';
+import type { ModuleHandler } from './handler.ts';
 import { fixedValue } from './syntax.ts';
 
 export interface FoundDefinition {
   /** Absent unless every handler is listed by name in one object. */
-  readonly handlers?: readonly Handler[];
+  readonly handlers?: readonly ModuleHandler[];
   readonly isDeclaredReadOnly: (binding: string) => boolean;
 }
 
@@ -34,9 +34,9 @@ function defaultExport(script: ParsedScript): Node | undefined {
     ?.local;
 }
 
-function listHandlers(flow: Flow, object: Node | undefined): Handler[] | undefined {
+function listHandlers(flow: Flow, object: Node | undefined): ModuleHandler[] | undefined {
   if (object?.type !== 'ObjectExpression') return undefined;
-  const handlers: Handler[] = [];
+  const handlers: ModuleHandler[] = [];
   for (const property of object.properties) {
     if (property.type === 'SpreadElement' || property.kind !== 'init') return undefined;
     const name = propertyName(property);

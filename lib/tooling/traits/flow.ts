@@ -4,7 +4,7 @@ import { isFunction, readsOf, type ParsedScript } from '../check/parsed-script.t
 import { fixedValue, isOnlyTested, ownerOf } from './syntax.ts';
 
 /** A place that a value reaches: an expression that gives it, or a pattern that receives it. */
-export interface Place {
+export interface ValuePlace {
   readonly as: 'expression' | 'pattern';
   readonly node: Node;
 }
@@ -31,7 +31,7 @@ export class Flow {
    * The nodes at which a value is used, or goes where it cannot be followed. The caller must take any node that it
    * does not recognise for the second kind. Places for which `counts` is false are left out, with all that follows.
    */
-  ends(starts: readonly Place[], counts: (node: Node) => boolean = () => true): Node[] {
+  ends(starts: readonly ValuePlace[], counts: (node: Node) => boolean = () => true): Node[] {
     const ends: Node[] = [];
     const seen = new Set<Node>();
     const places = [...starts];
@@ -47,7 +47,7 @@ export class Flow {
   }
 
   /** Where a function receives an argument: nowhere if it has no such parameter, and undefined if that is unclear. */
-  parameter(fn: FunctionNode, index: number): Place[] | undefined {
+  parameter(fn: FunctionNode, index: number): ValuePlace[] | undefined {
     if (this.#usesArguments.has(fn)) return undefined;
     if (fn.params.slice(0, index + 1).some(({ type }) => type === 'RestElement')) return undefined;
     const node = fn.params[index];
@@ -61,14 +61,14 @@ export class Flow {
     return isFunction(value) ? value : undefined;
   }
 
-  #afterPattern(node: Node): Place[] | undefined {
+  #afterPattern(node: Node): ValuePlace[] | undefined {
     if (node.type === 'AssignmentPattern') return [{ as: 'pattern', node: node.left }];
     const variable = this.script.variable(node);
     if (!variable || this.#usesArguments.has(variable.scope.block as Node)) return undefined;
     return readsOf(variable).map(({ identifier }) => ({ as: 'expression', node: identifier }));
   }
 
-  #afterExpression(node: Node): Place[] | undefined {
+  #afterExpression(node: Node): ValuePlace[] | undefined {
     if (isOnlyTested(this.script, node)) return [];
     const parent = this.script.parent(node);
     switch (parent?.type) {
@@ -83,7 +83,7 @@ export class Flow {
     }
   }
 
-  #afterArgument(call: CallExpression, node: Node): Place[] | undefined {
+  #afterArgument(call: CallExpression, node: Node): ValuePlace[] | undefined {
     const fn = this.namedFunction(call.callee);
     const index = call.arguments.findIndex((argument) => argument === node);
     if (!fn || index < 0) return undefined;

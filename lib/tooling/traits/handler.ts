@@ -2,17 +2,17 @@ import type { Function as FunctionNode, Node } from 'estree';
 import type { WritableTable } from '../../runtimes/module/types.ts';
 import { propertyName, type ParsedScript } from '../check/parsed-script.ts';
 import { ANY_EFFECT, type Effect } from './effects.ts';
-import type { Flow, Place } from './flow.ts';
+import type { Flow, ValuePlace } from './flow.ts';
 import { isDiscarded, namesItself, ownerOf } from './syntax.ts';
 
 /** A handler of a module. It has no `code` if that could not be found or read. */
-export interface Handler {
+export interface ModuleHandler {
   readonly name: string;
   readonly code?: { readonly flow: Flow; readonly fn: FunctionNode };
 }
 
 /** A place that holds the member of the context with this name. */
-interface MemberPlace extends Place {
+interface MemberPlace extends ValuePlace {
   readonly name: string;
 }
 
@@ -29,7 +29,7 @@ const METHODS: ReadonlyMap<string, readonly Effect[]> = new Map(
 );
 
 /** Gives what a handler may do through each table binding. A table gets to a handler only in its context. */
-export function handlerEffects({ name, code }: Handler): (binding: string) => readonly Effect[] {
+export function handlerEffects({ name, code }: ModuleHandler): (binding: string) => readonly Effect[] {
   const members = code && contextMembers(code.flow, code.fn, name === 'onUpdate' ? 2 : 1);
   if (!code || !members) return () => ANY_EFFECT;
 

@@ -11,7 +11,7 @@ import { usesWholeDocument } from './document.ts';
 import { ANY_EFFECT, type CodeEffects, type Effect } from './effects.ts';
 import { findDefinition } from './find-definition.ts';
 import { Flow } from './flow.ts';
-import { handlerEffects, type Handler } from './handler.ts';
+import { handlerEffects, type ModuleHandler } from './handler.ts';
 import { handlerMayReachOut, mayReachOut } from './own-clients.ts';
 
 const UNKNOWN: CodeEffects = {
@@ -49,7 +49,7 @@ export function definitionEffects({ declaration, handlers }: Definition): CodeEf
 }
 
 function combinedEffects(
-  handlers: readonly Handler[],
+  handlers: readonly ModuleHandler[],
 ): Pick<CodeEffects, 'inCalls' | 'anywhere' | 'usesWholeDocument'> {
   const onUpdate = handlers.find(({ name }) => name === 'onUpdate')?.code;
   const all = handlers.map((handler) => ({ name: handler.name, effectsOn: handlerEffects(handler) }));
@@ -83,7 +83,7 @@ function bundleWithoutPackages(file: string): string | undefined {
   }
 }
 
-function parseHandler(name: string, handler: (...args: never[]) => unknown): Handler {
+function parseHandler(name: string, handler: (...args: never[]) => unknown): ModuleHandler {
   const text = Function.prototype.toString.call(handler);
   // The text of a method is no expression, unless it is inside an object.
   const script = parseModule(`(${text})`) ?? parseModule(`({${text}})`);

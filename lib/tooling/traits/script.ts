@@ -6,7 +6,7 @@ import { isFunction, propertyName, type ParsedScript } from '../check/parsed-scr
 import { deployOnlyTest } from './deploy-only.ts';
 import { usesWholeDocument } from './document.ts';
 import { ANY_EFFECT, type CodeEffects, type Effect } from './effects.ts';
-import { Flow, type Place } from './flow.ts';
+import { Flow, type ValuePlace } from './flow.ts';
 import { reachesGlobalsUnnamed } from './global-object.ts';
 import { fixedValue, isDiscarded, isOnlyTested } from './syntax.ts';
 
@@ -48,7 +48,7 @@ export function scriptEffects(source: string, bindings: ScriptBindings): CodeEff
 
   const effectsOf = (binding: string, counts?: (node: Node) => boolean): Effect[] => {
     const uses = script.usesOf(binding).filter((use) => use.isRead());
-    const starts = uses.map(({ identifier }): Place => ({ as: 'expression', node: identifier }));
+    const starts = uses.map(({ identifier }): ValuePlace => ({ as: 'expression', node: identifier }));
     const effects = flow.ends(starts, counts).flatMap((node) => effectsAt(script, node, operations));
     // In a script that mentions xattrs, the runtime reads an item of the source before it replaces it, to keep them.
     const readsFirst = effects.includes('write') && bindings.isSource(binding) && source.includes('xattrs');

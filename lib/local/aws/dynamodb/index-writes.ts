@@ -1,7 +1,7 @@
 import { sameAttribute } from '../../../core/items/content.ts';
 import type { Item } from '../../../core/items/item.ts';
 import type { Json } from '../protocol.ts';
-import { itemSize } from './item-size.ts';
+import { billedSize } from './item-size.ts';
 
 /** A global or a local secondary index. */
 export interface Index {
@@ -37,9 +37,9 @@ export function indexWriteSizes(index: Index, before: Item | undefined, after: I
   const newEntry = entryOf(index, after);
   const staysInPlace =
     oldEntry && newEntry && index.keys.every((name) => sameAttribute(oldEntry[name], newEntry[name]));
-  if (!staysInPlace) return [oldEntry, newEntry].filter((entry) => entry !== undefined).map(itemSize);
+  if (!staysInPlace) return [oldEntry, newEntry].filter((entry) => entry !== undefined).map(billedSize);
   if (sameAttribute({ M: oldEntry }, { M: newEntry })) return [];
-  return [Math.max(itemSize(oldEntry), itemSize(newEntry))];
+  return [Math.max(billedSize(oldEntry), billedSize(newEntry))];
 }
 
 /** What the index holds of an item. One that lacks a key of the index is not in it. */

@@ -5,7 +5,7 @@ import type { Attribute, Item } from '../../../core/items/item.ts';
 const CONTAINER_BYTES = 3;
 
 /** The bytes that DynamoDB counts for an item: its attributes' names and values. */
-export function itemSize(item: Item | undefined): number {
+export function billedSize(item: Item | undefined): number {
   let bytes = 0;
   for (const [name, value] of Object.entries(item ?? {})) bytes += Buffer.byteLength(name) + valueSize(value);
   return bytes;
@@ -19,7 +19,7 @@ function valueSize(value: Attribute): number {
   if (value.NS) return sum(value.NS, numberSize);
   if (value.BS) return sum(value.BS, binarySize);
   if (value.L) return CONTAINER_BYTES + value.L.length + sum(value.L, valueSize);
-  if (value.M) return CONTAINER_BYTES + Object.keys(value.M).length + itemSize(value.M);
+  if (value.M) return CONTAINER_BYTES + Object.keys(value.M).length + billedSize(value.M);
   return 1;
 }
 

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Item } from '../../../core/items/item.ts';
 import type { Json } from '../protocol.ts';
 import { indexesOf, indexWriteSizes, type Index } from './index-writes.ts';
-import { itemSize, sum } from './item-size.ts';
+import { billedSize, sum } from './item-size.ts';
 import type { AccessLog, ItemAccess } from './observed-store.ts';
 
 /** A function's requests to DynamoDB, and the units that AWS would bill for them on demand. */
@@ -86,7 +86,7 @@ export class Meter {
 
 /** The size by which a write is charged. */
 export function largerImage({ before }: ItemAccess, after: Item | undefined): number {
-  return Math.max(itemSize(before), itemSize(after));
+  return Math.max(billedSize(before), billedSize(after));
 }
 
 /** Each item is rounded up by itself. Dynalite also looks up those that it then leaves unprocessed. */
@@ -109,7 +109,7 @@ function hasKey(item: Item | undefined, key: Item): boolean {
  */
 function pageReadUnits(log: AccessLog, output: Json): number {
   const count = output['ScannedCount'] as number;
-  const bytes = sum(log.scanned.slice(0, count), itemSize);
+  const bytes = sum(log.scanned.slice(0, count), billedSize);
   return readUnits(bytes) + sum(log.items.slice(0, count), itemReadUnits);
 }
 
@@ -118,7 +118,7 @@ function consistencyFactor(request: Json | BatchRead | undefined): number {
 }
 
 function itemReadUnits({ before }: ItemAccess): number {
-  return readUnits(itemSize(before));
+  return readUnits(billedSize(before));
 }
 
 /** Finding nothing costs a unit too. */

@@ -28,7 +28,7 @@ export type ActionKind = keyof typeof KINDS;
 export const WRITE_KINDS: readonly ActionKind[] = ['ConditionCheck', 'Put', 'Delete', 'Update'];
 
 /** One action of a transaction, as the plain request that does the same. */
-export interface TransactionAction {
+export interface RequestedAction {
   readonly kind: ActionKind;
   readonly runsAs: string;
   readonly input: Json;
@@ -38,7 +38,7 @@ export interface TransactionAction {
 export function readActions(
   { TransactItems: entries }: Json,
   kinds: readonly ActionKind[],
-): TransactionAction[] {
+): RequestedAction[] {
   if (!Array.isArray(entries)) throw violation('transactItems', 'not be null');
   if (entries.length === 0) throw violation('transactItems', 'have length greater than or equal to 1');
   if (entries.length > MAX_ACTIONS)
@@ -67,7 +67,7 @@ export function tablesOfTransaction({ TransactItems: entries }: Json): string[] 
   return actions.map((action) => action?.['TableName'] as string);
 }
 
-function readAction(entry: Json, position: number, kinds: readonly ActionKind[]): TransactionAction {
+function readAction(entry: Json, position: number, kinds: readonly ActionKind[]): RequestedAction {
   const [kind, ...others] = kinds.filter((candidate) => entry[candidate]);
   if (!kind || others.length > 0)
     throw new AwsError('ValidationException', `TransactItems can only contain one of ${kinds.join(', ')}`);

@@ -2,11 +2,11 @@ import type { Item, TableSchema } from '../../../core/items/item.ts';
 import type { Chance } from '../faults.ts';
 import { AwsError, type Caller, type Json } from '../protocol.ts';
 import type { Timeline } from '../timeline.ts';
-import { cancelled, CONFLICT, NONE, reasonFor, type CancellationReason } from './cancellation.ts';
+import { cancelled, CONFLICT, NONE, reasonFor, type ActionOutcome } from './cancellation.ts';
 import { ClientTokens, inProgress } from './client-tokens.ts';
 import type { Conflicts } from './conflicts.ts';
 import type { Dynalite, PreparedRequest } from './dynalite.ts';
-import { itemSize, sum } from './item-size.ts';
+import { billedSize, sum } from './item-size.ts';
 import { largerImage, type Meter } from './meter.ts';
 import { AccessLog, type ItemAccess, type StoreHooks } from './observed-store.ts';
 import type { ReadWriteLock } from './read-write-lock.ts';
@@ -16,7 +16,7 @@ import {
   refuseEmptyKey,
   WRITE_KINDS,
   type ActionKind,
-  type TransactionAction,
+  type RequestedAction,
 } from './transaction-request.ts';
 
 const MAX_BYTES = 4 * 1024 * 1024;
@@ -31,12 +31,12 @@ export interface TransactionServices {
   readonly schemaOf: (table: string) => TableSchema | undefined;
 }
 
-interface PreparedAction extends TransactionAction {
+interface PreparedAction extends RequestedAction {
   readonly run: PreparedRequest;
 }
 
 /** An action that has run, but whose writes are not stored yet. */
-interface StagedAction extends TransactionAction {
+interface StagedAction extends RequestedAction {
   readonly writes: StagedWrites;
   /** Missing if the action failed before it read its item. */
   readonly access?: ItemAccess;
@@ -49,7 +49,7 @@ interface StagedAction extends TransactionAction {
  * running, and keeps them all out. It runs each action as a plain request whose writes are held back, and stores
  * those writes only if every action has succeeded. No two actions share an item, so none needs another's writes.
  */
-export class Transactions {
+export class LocalTransactions {
   /** A token keeps the sizes of its transaction's items, because a repeat is charged for reading them. */
   private readonly tokens: ClientTokens<readonly number[]>;
 
@@ -104,7 +104,7 @@ export class Transactions {
 
   private cancelIfFailed(staged: readonly StagedAction[], caller: Caller | undefined): void {
     const { chance } = this.services;
-    const reasons = staged.map(({ error }): CancellationReason => (error ? reasonFor(error) : NONE));
+    const reasons = staged.map(({ error }): ActionOutcome => (error ? reasonFor(error) : NONE));
     // A conflict takes the place of that action's own reason, so it can hide a condition that would have failed.
     if (caller && chance.strikes('transactionConflict')) reasons[chance.below(reasons.length)] = CONFLICT;
     if (reasons.some((reason) => reason !== NONE)) throw cancelled(reasons);
@@ -143,5 +143,5 @@ function billedSizes(staged: readonly StagedAction[]): number[] {
 function sizeOf({ kind, input, writes, access }: StagedAction): number {
   const parts = [input['Item'], input['Key'], input['ExpressionAttributeValues']] as (Item | undefined)[];
   const item = kind === 'Get' ? access?.before : writes.item;
-  return Math.max(sum(parts, itemSize), itemSize(item));
+  return Math.max(sum(parts, billedSize), billedSize(item));
 }

@@ -1,5 +1,5 @@
 import { compareAndSwap, type SwapDecision, type SwapResult } from '../../bindings/compare-and-swap.ts';
-import { counted, totalIn } from '../../bindings/counter.ts';
+import { addToCounter, totalIn } from '../../bindings/counter.ts';
 import { runSync } from '../../bindings/steps.ts';
 import type { BoundTable } from '../../bindings/table.ts';
 import { SECOND } from '../../../core/clock.ts';
@@ -120,7 +120,7 @@ export class ItemTarget {
   count(by: string): Result {
     const { table, id, realm } = this;
     const result = this.swapStored((stored) => {
-      const decision = counted({ table, id, field: 'count', by }, stored, realm.now());
+      const decision = addToCounter({ table, id, field: 'count', by }, stored, realm.now());
       if (!decision) return { refusal: refused('not_number') };
       // In Couchbase, every write that gives no expiry removes it.
       const expires = table.schema.ttlAttribute === HIDDEN_EXPIRY && HIDDEN_EXPIRY in decision.next;
