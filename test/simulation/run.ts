@@ -105,6 +105,9 @@ class Life {
     // A lease must run out, and a sweep must come, before it is fair to miss a timer.
     await sim.advance(11 * MINUTE);
     const [failures, status] = [await sim.failures(), await sim.status()];
+    // A known gap, which docs/guarantees.md states: a fallback to a record from before a backfill or a replay starts
+    // the collapsing again. So the stream is kept from going back that far.
+    if (model.items.collapsing) for (const shard of sim.fn.mapping!['shards']) shard.forgetCheckpoints();
     model.items.audit(failures, this.backfills);
     model.timers.audit(failures);
     for (const { error } of failures)
