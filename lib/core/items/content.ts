@@ -31,6 +31,12 @@ export function sameAttribute(a: Attribute | undefined, b: Attribute | undefined
   return a.M && b.M ? sameFields(a.M, b.M) : canonical(a) === canonical(b);
 }
 
+/** The names of the attributes that only one of the items has, or in which the two differ. */
+export function changedAttributes(before: Item, after: Item): string[] {
+  const names = new Set([...Object.keys(after), ...Object.keys(before)]);
+  return Array.from(names).filter((name) => !sameAttribute(getOwn(before, name), getOwn(after, name)));
+}
+
 function sameFields(a: Item, b: Item): boolean {
   const names = Object.keys(a);
   return (

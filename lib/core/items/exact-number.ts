@@ -44,7 +44,7 @@ export function addDecimals(a: string, b: string): string {
   return fromScaled(unitsAt(left, exponent) + unitsAt(right, exponent), exponent);
 }
 
-export function subtractDecimals(a: string, b: string): string {
+function subtractDecimals(a: string, b: string): string {
   return addDecimals(a, b.startsWith('-') ? b.slice(1) : `-${b}`);
 }
 

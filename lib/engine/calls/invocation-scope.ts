@@ -3,11 +3,10 @@ import { Requests } from '../../io/aws/requests.ts';
 import { SECOND } from '../../core/clock.ts';
 import { ignore } from '../../core/deferred.ts';
 import { Interrupted } from '../../core/errors.ts';
-import type { TableSchema } from '../../core/items/item.ts';
 import { accumulate, type Metric } from '../../core/telemetry.ts';
 import type { Host, Invocation } from '../../io/aws/host.ts';
 import type { Urls } from '../../io/http/urls.ts';
-import type { Revision } from '../state/control.ts';
+import { schemaOf, type Revision } from '../state/control.ts';
 import type { Lease } from '../state/gate.ts';
 import { rowAddress } from '../state/rows.ts';
 import { StateTable } from '../state/state-table.ts';
@@ -120,13 +119,8 @@ export class InvocationScope {
     );
   }
 
-  /** A revision describes its source and every table that it binds. */
-  schema(table: string): TableSchema {
-    return this.revision.tables[table]!;
-  }
-
   address(table: string, id: string): Address {
-    return addressOf(this.schema(table), id);
+    return addressOf(schemaOf(this.revision, table), id);
   }
 
   timerAddress(pk: string): Address {

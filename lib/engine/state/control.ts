@@ -53,8 +53,13 @@ export interface Revision {
   readonly describedAt: number;
 }
 
-export function sourceSchema({ tables, spec }: Revision): TableSchema {
-  return tables[spec.source.table]!;
+/** A revision describes its source and every table that it binds. */
+export function schemaOf({ tables }: Revision, table: string): TableSchema {
+  return tables[table]!;
+}
+
+export function sourceSchema(revision: Revision): TableSchema {
+  return schemaOf(revision, revision.spec.source.table);
 }
 
 /** A deploy, pause, resume or undeploy that has begun and not yet ended. */

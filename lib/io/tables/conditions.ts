@@ -1,5 +1,5 @@
 import { SECOND } from '../../core/clock.ts';
-import { sameAttribute } from '../../core/items/content.ts';
+import { changedAttributes } from '../../core/items/content.ts';
 import { getOwn, keyAttributes, RESERVED, type Item, type KeySchema } from '../../core/items/item.ts';
 import { keyOf } from '../../core/items/keys.ts';
 import type { LazyItem } from '../../core/items/lazy-item.ts';
@@ -67,7 +67,7 @@ export function isWide(item: Item | undefined): boolean {
 export function fitsInCondition(table: KeySchema, expected: LazyItem, next: LazyItem): boolean {
   // Most items are too short to have that many attributes, and need not be parsed.
   const characters = (expected.json?.length ?? 0) + (next.json?.length ?? 0);
-  if (!expected.item || characters < MAX_CLAUSES * SHORTEST_ATTRIBUTE.length) return true;
+  if (characters < MAX_CLAUSES * SHORTEST_ATTRIBUTE.length || !expected.item) return true;
   return compareAttributes(table, expected.item, next.item ?? {}).changed.length < MAX_CLAUSES;
 }
 
@@ -135,14 +135,10 @@ function compareAttributes(
   before: Item,
   after: Item,
 ): { changed: string[]; unchanged: string[] } {
-  const names = new Set([...Object.keys(after), ...Object.keys(before)]);
-  for (const { name } of keyAttributes(schema)) names.delete(name);
-  const changed: string[] = [];
-  const unchanged: string[] = [];
-  for (const name of names) {
-    if (sameAttribute(getOwn(before, name), getOwn(after, name))) unchanged.push(name);
-    else changed.push(name);
-  }
+  const keys = keyAttributes(schema).map(({ name }) => name);
+  const changed = changedAttributes(before, after).filter((name) => !keys.includes(name));
+  const accounted = new Set([...keys, ...changed]);
+  const unchanged = Object.keys(after).filter((name) => !accounted.has(name));
   return { changed, unchanged };
 }
 

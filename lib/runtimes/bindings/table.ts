@@ -10,7 +10,7 @@ import {
 import { checkedId, keySizeProblem } from '../../core/items/keys.ts';
 import { itemSize, MAX_ITEM_BYTES } from '../../core/items/limits.ts';
 import type { ValueCodec } from '../../core/items/values.ts';
-import type { Revision } from '../../engine/state/control.ts';
+import { schemaOf, type Revision } from '../../engine/state/control.ts';
 import { MARK_BYTES } from '../../io/tables/marks.ts';
 import { Copies } from './copies.ts';
 
@@ -86,11 +86,6 @@ export class BoundTable {
         `The document for ${this.alias}[${JSON.stringify(id)}] is too large: it takes ${size} bytes, and DynamoDB's 400 KB leaves ${limit}.`,
       );
   }
-}
-
-/** A revision describes its source and every table that it binds. */
-export function schemaOf(revision: Revision, table: string): TableSchema {
-  return revision.tables[table]!;
 }
 
 function checkIndexKeys(index: IndexSchema, item: Item): void {

@@ -5,9 +5,9 @@ import { moduleCodec } from '../../core/items/values.ts';
 import { serializeError, type SerializedError } from '../../core/serialized-error.ts';
 import { isStateful, type BindingSpec } from '../../core/spec/spec.ts';
 import { handlerOf, type Change } from '../../core/trigger.ts';
-import type { Revision } from '../../engine/state/control.ts';
+import { sourceSchema, type Revision } from '../../engine/state/control.ts';
 import { keyValues } from '../bindings/key.ts';
-import { BoundTable, schemaOf } from '../bindings/table.ts';
+import { BoundTable } from '../bindings/table.ts';
 import { checkDeclaredBindings, ENTRY_POINTS } from './check.ts';
 import { HandlerContext, type TimerRules } from './context.ts';
 import type { Declared, Definition } from './define.ts';
@@ -81,7 +81,7 @@ export class ModuleRunner {
     const context = this.contextFor(call);
     if (trigger.kind === 'deploy') return [{ reason: trigger.reason, delay: trigger.delay }, context];
     if (trigger.kind === 'timer') return [parse(trigger.context), context];
-    const source = schemaOf(this.revision, this.revision.spec.source.table);
+    const source = sourceSchema(this.revision);
     const meta = metaOf(source, trigger);
     return trigger.item ? [toDocument(source, trigger.item, moduleCodec), meta, context] : [meta, context];
   }

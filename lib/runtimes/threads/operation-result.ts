@@ -1,4 +1,4 @@
-import { HttpError, TableError, type TableErrorCode } from '../../core/errors.ts';
+import { HttpError, TableError } from '../../core/errors.ts';
 import { perform, type AsyncOperations, type OperationMessage } from '../../engine/calls/operations.ts';
 
 /**
@@ -7,7 +7,7 @@ import { perform, type AsyncOperations, type OperationMessage } from '../../engi
  */
 export type OperationResult =
   | { readonly value: unknown }
-  | { readonly error: { readonly name: string; readonly message: string; readonly code?: TableErrorCode } };
+  | { readonly error: { readonly name: string; readonly message: string } };
 
 /** On the engine's thread: carries out an operation that a handler's thread has sent. */
 export function performForThread(
@@ -16,13 +16,13 @@ export function performForThread(
 ): Promise<OperationResult> {
   return perform(operations, message).then(
     (value) => ({ value }),
-    ({ name, message, code }: TableError) => ({ error: { name, message, code } }),
+    ({ name, message }: Error) => ({ error: { name, message } }),
   );
 }
 
 /** On the handler's thread: returns the value, or throws the error. */
 export function unwrapResult(result: OperationResult): unknown {
   if ('value' in result) return result.value;
-  const { name, message, code } = result.error;
-  throw name === 'HttpError' ? new HttpError(message) : new TableError(message, { code });
+  const { name, message } = result.error;
+  throw name === 'HttpError' ? new HttpError(message) : new TableError(message);
 }

@@ -4,6 +4,7 @@ import { idOf } from '../../../core/items/keys.ts';
 import { LazyItem } from '../../../core/items/lazy-item.ts';
 import { addressOf, type Address } from '../../../io/tables/address.ts';
 import type { Page, QueryInput } from '../../../io/tables/query.ts';
+import { schemaOf } from '../../state/control.ts';
 import type { CallCommits } from './call-commits.ts';
 import type { CallParts } from './call-parts.ts';
 import type { CallReads } from './call-reads.ts';
@@ -68,14 +69,14 @@ export class CallQueries {
   /** A write cannot be made conditional on an item of which an index has only part. */
   private findsWholeStatefulItems({ TableName = '', IndexName }: QueryInput): boolean {
     const { batch } = this.parts;
-    const index = batch.scope.schema(TableName).indexes.find(({ name }) => name === IndexName);
+    const index = schemaOf(batch.scope.revision, TableName).indexes.find(({ name }) => name === IndexName);
     return batch.isStatefulTable(TableName) && !index?.partial;
   }
 
   /** Replaces an item by a newer version, if there is one. `askedAt` is absent if the page comes from the journal. */
   private async update(table: string, item: Item, askedAt: number | undefined): Promise<Found> {
     const { scope, workspace } = this.parts.batch;
-    const schema = scope.schema(table);
+    const schema = schemaOf(scope.revision, table);
     const address = addressOf(schema, idOf(schema, item));
     const asFound = { value: new LazyItem(item) };
     if (askedAt === undefined) {

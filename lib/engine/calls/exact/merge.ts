@@ -1,4 +1,4 @@
-import { sameAttribute, withoutMark } from '../../../core/items/content.ts';
+import { changedAttributes, sameAttribute, withoutMark } from '../../../core/items/content.ts';
 import { getOwn, setOwn, type Attribute, type Item } from '../../../core/items/item.ts';
 
 export interface Merge {
@@ -16,10 +16,7 @@ export interface Merge {
  * write wins. A number or a collection was probably built on its old value, so it is disputed, and never guessed.
  */
 export function mergeSecondWrite(first: Item, second: Item, current: Item): Merge {
-  const names = new Set([...Object.keys(first), ...Object.keys(second)]);
-  const changed = Array.from(names).filter(
-    (name) => !sameAttribute(getOwn(first, name), getOwn(second, name)),
-  );
+  const changed = changedAttributes(first, second);
   const disputed = changed.filter(
     (name) =>
       !sameAttribute(getOwn(first, name), getOwn(current, name)) && !isReplacement(getOwn(second, name)),
@@ -41,11 +38,8 @@ export function withAttributes(item: Item, names: Iterable<string>, source: Item
 /** Whether `next` has some attribute as in the record's `image`, although `current` has moved on from that. */
 export function revertsToImage(image: Item | undefined, current: Item | undefined, next: Item): boolean {
   const old = withoutMark(image ?? {});
-  const now = withoutMark(current ?? {});
-  return [...Object.keys(old), ...Object.keys(now)].some((name) => {
-    const before = getOwn(old, name);
-    return !sameAttribute(before, getOwn(now, name)) && sameAttribute(before, getOwn(next, name));
-  });
+  const movedOn = changedAttributes(old, withoutMark(current ?? {}));
+  return movedOn.some((name) => sameAttribute(getOwn(old, name), getOwn(next, name)));
 }
 
 function isReplacement(value: Attribute | undefined): boolean {

@@ -3,12 +3,12 @@ import { randomUUID } from 'node:crypto';
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import type { Item } from '../../../core/items/item.ts';
 import type { TransactionAction } from '../../../io/aws/dynamo-actions.ts';
-import { EXPIRES, keyOfRow, number, type RowKey } from '../../state/rows.ts';
+import { ALONE, EXPIRES, keyOfRow, number, type RowKey } from '../../state/rows.ts';
 import type { StateTable, Update } from '../../state/state-table.ts';
 import type { JournalChunk } from './journal.ts';
 
 /** The `sk` of a log's first row. It sorts before the numbers of the others. */
-const HEAD = '-';
+const HEAD = ALONE;
 const SLOT_DIGITS = 8;
 
 /** What one commit says about its calls. A record is named by its place in the latest `records` of the log. */
